@@ -1,0 +1,57 @@
+"""What sensors measure: units, possible ranges and the resolution kept in a packed payload."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    unit: str = ""
+    low: float = -math.inf
+    high: float = math.inf
+    resolution: float = 0.0
+    """The step of a 16-bit value in a payload. Zero means a 32-bit float."""
+    kind: str = "air"
+    """The kind of node that carries this quantity."""
+    circular: bool = False
+    """An angle: `high` meets `low`."""
+
+
+_UG = "µg/m³"
+
+QUANTITIES = {
+    q.name: q
+    for q in (
+        Quantity("so2", _UG, 0, 3000, 0.1),
+        Quantity("co", "mg/m³", 0, 100, 0.01),
+        Quantity("no", _UG, 0, 3000, 0.1),
+        Quantity("no2", _UG, 0, 2000, 0.1),
+        Quantity("pm25", _UG, 0, 3000, 0.1),
+        Quantity("pm10", _UG, 0, 6000, 0.1),
+        Quantity("nox", _UG, 0, 6000, 0.1),
+        Quantity("o3", _UG, 0, 650, 0.01),
+        Quantity("toluene", _UG, 0, 650, 0.01),
+        Quantity("benzene", _UG, 0, 650, 0.01),
+        Quantity("ethylbenzene", _UG, 0, 650, 0.01),
+        Quantity("temperature", "°C", -50, 60, 0.01, "weather"),
+        Quantity("humidity", "%", 0, 100, 0.01, "weather"),
+        Quantity("wind_speed", "m/s", 0, 75, 0.01, "weather"),
+        Quantity("wind_direction", "°", 0, 360, 0.1, "weather", circular=True),
+        Quantity("precipitation", "mm", 0, 650, 0.01, "weather"),
+        Quantity("radiation", "W/m²", 0, 1600, 0.1, "weather"),
+        Quantity("noise", "dB(A)", 10, 140, 0.01, "noise"),
+        Quantity("traffic", "vehicles/h", 0, 15000, 0.25, "traffic"),
+        # A detector's zero means that it saw nothing, so the range starts just above it.
+        Quantity("speed", "mph", 0.01, 250, 0.01, "loop"),
+    )
+}
+
+KINDS = ("air", "weather", "noise", "traffic", "loop")
+
+POLLUTANTS = tuple(q.name for q in QUANTITIES.values() if q.kind == "air")
+
+
+def quantity(name: str) -> Quantity:
+    """The known quantity of this name, or else one with no unit and no bounds."""
+    return QUANTITIES.get(name) or Quantity(name)

@@ -1,0 +1,121 @@
+"""Times and durations. Inside thinsense a time is whole seconds since 1970 in UTC, named `..._s`."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Floats, Ints
+from thinsense.city.errors import InputError
+
+HOUR_S = 3600
+DAY_S = 86400
+WEEK_S = 7 * DAY_S
+
+_UNIT_S = {"w": WEEK_S, "d": DAY_S, "h": HOUR_S, "min": 60, "s": 1}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(w|d|h|min|s)\s*"
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in a duration such as `15min` or `1d12h`."""
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):
+        raise InputError(
+            f"{text!r} is not a duration; write a number and a unit, such as 30s, 15min, 6h or 2d"
+        )
+    return round(sum(float(n) * _UNIT_S[unit] for n, unit in re.findall(_DURATION_PART, text)))
+
+
+def format_duration(seconds: int) -> str:
+    unit = next(u for u in ("d", "h", "min", "s") if seconds % _UNIT_S[u] == 0)
+    return f"{seconds // _UNIT_S[unit]}{unit}"
+
+
+def zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"unknown time zone {name!r}; use a name such as Europe/Madrid or UTC") from None
+
+
+def parse_time(text: str, timezone: str) -> int:
+    """An ISO date or time, read on the clock of `timezone` unless it carries an offset."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not a date; write it as 2023-03-01 or 2023-03-01T08:00") from None
+    return int((time if time.tzinfo else time.replace(tzinfo=zone(timezone))).timestamp())
+
+
+def format_time(time_s: int, timezone: str) -> str:
+    return datetime.fromtimestamp(time_s, zone(timezone)).isoformat()
+
+
+def to_datetimes(times_s: Ints, timezone: str) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.asarray(times_s, "int64").view("datetime64[s]"), tz="UTC").tz_convert(timezone)
+
+
+def to_seconds(times: Any) -> Ints:
+    """Seconds since 1970 of pandas times. Times with no zone are counted as their clock shows them."""
+    seconds: Ints = pd.DatetimeIndex(times).as_unit("s").asi8
+    return seconds
+
+
+def wall_clock(times_s: Ints, timezone: str) -> Ints:
+    """What the local clock shows, as seconds since its own 1970."""
+    if timezone == "UTC":
+        return times_s
+    if len(times_s) <= 16:  # a live step: pandas would spend longer on setting out than on the work
+        offsets = [datetime.fromtimestamp(t, zone(timezone)).utcoffset() for t in times_s.tolist()]
+        return times_s + np.array(offsets, "timedelta64[s]").astype("int64")
+    return to_seconds(to_datetimes(times_s, timezone).tz_localize(None))
+
+
+@cache
+def _holidays(region: str, year: int) -> Ints:
+    import holidays
+
+    country, _, subdivision = region.upper().partition("-")
+    try:
+        dates = holidays.country_holidays(country, subdiv=subdivision or None, years=year)
+    except NotImplementedError:
+        raise InputError(
+            f"unknown holiday region {region!r}; use a code such as ES, ES-MD or US-CA"
+        ) from None
+    return np.array(list(dates), "datetime64[D]").astype("int64")
+
+
+@dataclass(frozen=True)
+class LocalTime:
+    """Where times fall in a city's day, week and year."""
+
+    day: Ints
+    """Local days since 1970."""
+    hour: Floats
+    """0 to 24, with its fraction."""
+    weekday: Ints
+    """0 is Monday. A holiday counts as a Sunday."""
+
+    @classmethod
+    def of(cls, times_s: Ints, timezone: str, holidays: str | None = None) -> "LocalTime":
+        day, second = np.divmod(wall_clock(times_s, timezone), DAY_S)
+        weekday = (day + 3) % 7
+        if holidays:
+            for year in np.unique(day.astype("datetime64[D]").astype("datetime64[Y]").astype("int64")):
+                weekday[np.isin(day, _holidays(holidays, 1970 + int(year)))] = 6
+        return cls(day, second / HOUR_S, weekday)
+
+    @property
+    def day_type(self) -> Ints:
+        """0 for a working day, 1 for a Saturday, 2 for a Sunday or holiday."""
+        return np.maximum(self.weekday - 4, 0)
+
+    @property
+    def season(self) -> Floats:
+        """The angle of the year in radians, 0 on 1 January."""
+        angle: Floats = 2 * np.pi * (self.day / 365.2425 % 1)
+        return angle
