@@ -1,0 +1,18 @@
+"""One reading path from publishers' files and users' own tables to recordings and reports."""
+
+from thinsense.city.readers.options import ReadOptions
+from thinsense.city.readers.places import read_roads, read_stations
+from thinsense.city.readers.recordings import describe, read
+from thinsense.city.readers.reports import Reports, read_reports
+from thinsense.city.readers.writer import write_table
+
+__all__ = [
+    "ReadOptions",
+    "Reports",
+    "describe",
+    "read",
+    "read_reports",
+    "read_roads",
+    "read_stations",
+    "write_table",
+]

@@ -1,0 +1,190 @@
+"""The batches of one read as one set of channels, in the right units and without impossible values."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.errors import InputError
+from thinsense.city.quantities import QUANTITIES, quantity
+from thinsense.city.readers.batch import Batch
+from thinsense.city.readers.names import quantity_and_unit
+from thinsense.city.readers.numbers import missing_values
+from thinsense.city.readers.options import Job
+from thinsense.city.readers.units import conversion, kept_unit, known_unit
+from thinsense.city.times import DAY_S, format_time
+
+LONE_STATION = "site"
+"""The id of the station in data that names none."""
+
+_CODES = np.array([-9999, -999, -200, -99, -9, -1, 99, 99.9, 999, 999.9, 9999, 99999, 65535], np.float32)
+_FAR_DAYS = 180
+
+
+@dataclass(frozen=True)
+class Readings:
+    channels: pd.DataFrame
+    """`station`, `quantity`, `unit` and `period_s`, which is 0 unless the publisher's layout fixes it."""
+    channel: Ints
+    time_s: Ints
+    value: Floats
+
+
+def screen(batches: Sequence[Batch], job: Job) -> Readings:
+    batches = _named(_without_copies(batches), job)
+    given = {quantity_and_unit(q)[0]: known_unit(unit) or unit for q, unit in job.options.units.items()}
+    units = _units(batches, given, job)
+    rows: dict[tuple[str, str], int] = {}
+    periods: dict[int, int] = {}
+    parts = []
+    for batch in batches:
+        numbers = [rows.setdefault(one[:2], len(rows)) for one in batch.series]
+        for n in numbers:
+            periods[n] = batch.period_s or 0 if periods.get(n, batch.period_s) == batch.period_s else 0
+        batch = _possible(batch, given, units, job)
+        parts.append((np.array(numbers, np.int32)[batch.position], batch.time_s, batch.value))
+    channel, time_s, value = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    if len(time_s) and (far := _far_off(time_s)).any():
+        job.drop("far from every other time", far)
+        job.note(f"left out readings far from all others, such as at {format_time(int(time_s[far][0]), 'UTC')}")
+        channel, time_s, value = channel[~far], time_s[~far], value[~far]
+
+    channels = pd.DataFrame(list(rows), columns=["station", "quantity"])
+    channels = channels.assign(unit=channels["quantity"].map(units), period_s=list(periods.values()))
+    used = np.bincount(channel, minlength=len(rows)) > 0
+    # One order, whatever the order of files, rows and columns: by kind of quantity, then by id.
+    rank = {name: n for n, name in enumerate(QUANTITIES)}
+    kinds = {name: n for n, name in enumerate(dict.fromkeys(q.kind for q in QUANTITIES.values()))}
+    keys = [(kinds[quantity(q).kind], _natural(s), rank.get(q, len(rank)), q) for s, q in rows]
+    order = sorted(np.flatnonzero(used).tolist(), key=keys.__getitem__)
+    renumbered = np.zeros(len(rows), np.int32)
+    renumbered[order] = np.arange(len(order))
+    _point_out_twins(channels["station"][used], job)
+    return Readings(channels.iloc[order].reset_index(drop=True), renumbered[channel], time_s, value)
+
+
+def _natural(station: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), station) + f"\0{station}"
+
+
+def _point_out_twins(stations: pd.Series, job: Job) -> None:
+    ids = stations.drop_duplicates()
+    twins = ids[ids.str.lower().duplicated(keep=False)].sort_values(key=lambda names: names.str.lower())
+    if len(twins):
+        job.note(f"{twins.iloc[0]!r} and {twins.iloc[1]!r} differ only in case, and are read as two stations")
+
+
+def _without_copies(batches: Sequence[Batch]) -> list[Batch]:
+    spans = [(b.time_s.min(), b.time_s.max()) for b in batches if not b.stand_in and len(b.time_s)]
+    kept = []
+    for batch in batches:
+        for first_s, last_s in spans if batch.stand_in else ():
+            batch = batch.where((batch.time_s < first_s) | (batch.time_s > last_s))
+        kept.append(batch)
+    return kept
+
+
+def _named(batches: list[Batch], job: Job) -> list[Batch]:
+    """Files with no station column are one station's parts, unless they hold one quantity at the same times."""
+    lone = [b for b in batches if len(b.time_s) and not any(one.station for one in b.series)]
+    spans = sorted((q, b.time_s.min(), b.time_s.max()) for b in lone for q in {s.quantity for s in b.series})
+    apart = any(a[0] == b[0] and 2 * (a[2] - b[1]) > a[2] - a[1] for a, b in zip(spans, spans[1:], strict=False))
+    if len(lone) > 1:
+        job.note(f"files with no station column are read as {'a station each' if apart else 'one station'}")
+    stems = {b.name: PurePath(re.sub(r"(\.[A-Za-z]\w*)+$", "", b.name)) for b in lone}
+    alike = max(Counter(stem.name for stem in stems.values()).values(), default=0) > 1
+
+    def station(batch: Batch) -> str:
+        if not apart or batch.name not in stems:
+            return LONE_STATION
+        stem = stems[batch.name].as_posix() if alike else stems[batch.name].name
+        return re.sub(r"[-_ /]20[0-3]\d(?:[-_]?[0-3]\d){0,2}$", "", stem)
+
+    return [replace(b, series=[s._replace(station=s.station or station(b)) for s in b.series]) for b in batches]
+
+
+def _units(batches: Sequence[Batch], given: dict[str, str], job: Job) -> dict[str, str]:
+    """The unit in which each quantity is held."""
+    stated: dict[str, str] = {}
+    for batch in batches:
+        for one in batch.series:
+            stated[one.quantity] = given.get(one.quantity) or stated.get(one.quantity) or one.unit
+    if unknown := sorted(set(given) - set(stated)):
+        names = ", ".join(name for name in stated if name)
+        raise InputError(f"--unit names {unknown[0]}, which the data does not have; it has {names}")
+    if stated.get("speed") == "":
+        job.note("speed has no stated unit, so it is kept as written and called mph; --unit speed=km/h says otherwise")
+    return {name: kept_unit(name, unit) if unit else quantity(name).unit for name, unit in stated.items()}
+
+
+def _possible(batch: Batch, given: dict[str, str], units: dict[str, str], job: Job) -> Batch:
+    if codes := missing_values(job.options.missing):
+        coded = np.isin(batch.value, np.array(codes, np.float32))
+        job.drop("marked missing", coded)
+        batch = batch.where(~coded)
+    if not len(batch.value):
+        return batch
+    written = batch.value
+    kinds = [(one.quantity, given.get(one.quantity, one.unit)) for one in batch.series]
+    used = np.bincount(batch.position, minlength=len(kinds)) > 0
+    kinds = [(name, unit if use else "") for (name, unit), use in zip(kinds, used.tolist(), strict=True)]
+    rules = {(name, unit): conversion(name, unit or units[name], units[name]) for name, unit in set(kinds)}
+    if converted := sorted(kind for kind, rule in rules.items() if rule != (1, 0)):
+        factor, addend = np.array([rules[kind] for kind in kinds]).T
+        value = written * factor[batch.position] + addend[batch.position]
+        batch = replace(batch, value=value.astype(np.float32))
+        for name, unit in converted:
+            job.note(f"{name} is converted from {unit} to {units[name]}")
+
+    names = np.array([name for name, _ in kinds])
+    low, high = np.array([(quantity(name).low, quantity(name).high) for name, _ in kinds], np.float32).T
+    kept = (batch.value >= low[batch.position]) & (batch.value <= high[batch.position])
+    kept &= np.isfinite(batch.value)
+    silent = (names == "speed")[batch.position] & (batch.value == 0)
+    job.drop("zero speed, which means no reading", silent)
+    job.drop("impossible value", ~kept & ~silent)
+    for name in [] if batch.region else sorted(set(names.tolist())):
+        mine = (names == name)[batch.position] & ~silent
+        if (name, "") in rules:
+            _check_unit(batch, name, written[mine], kept[mine])
+        _point_out_codes(name, written[mine & kept], job)
+    return batch if kept.all() else batch.where(kept)
+
+
+def _check_unit(batch: Batch, name: str, written: Floats, possible: Bools) -> None:
+    """Many different values above the range mean another unit, and then those inside it are wrong too."""
+    above = written[~possible & (written > 0) & np.isfinite(written) & ~np.isin(written, _CODES)]
+    if 10 * len(above) > len(written) and len(np.unique(above)) >= 3:
+        known = quantity(name)
+        raise InputError(
+            f"{batch.name} has {name} values such as {np.median(above):g}, beyond the possible "
+            f"{known.high:g} {known.unit}; give their unit with --unit {name}=UNIT"
+        )
+
+
+def _point_out_codes(name: str, written: Floats, job: Job) -> None:
+    coded = np.isin(written, _CODES)
+    if not coded.any() or coded.all():
+        return
+    low, high = np.percentile(written[~coded], [0.5, 99.5])
+    for code in np.unique(written[coded]).tolist():
+        if max(code - high, low - code) > (high - low) / 2 or (code < -1 and low >= 0):
+            count = np.count_nonzero(written == code)
+            job.note(f"{name} is {code:g} {count:,} time(s); if that means no reading, give --missing {code:g}")
+
+
+def _far_off(time_s: Ints) -> Bools:
+    """The few readings that a wrong clock put half a year or more from the rest."""
+    day = (time_s - time_s.min()) // DAY_S
+    days = np.flatnonzero(np.bincount(day))
+    cluster = np.concatenate([[0], np.cumsum(np.diff(days) > _FAR_DAYS)])
+    if not cluster[-1]:
+        return np.zeros(len(time_s), bool)
+    instants = np.bincount(cluster[np.searchsorted(days, (np.unique(time_s) - time_s.min()) // DAY_S)])
+    stray = (instants <= max(1, instants.max() // 100)) & (2 * instants < instants.max())
+    return np.isin(day, days[stray[cluster]])

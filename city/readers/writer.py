@@ -1,0 +1,68 @@
+"""Writing a table as CSV or Parquet."""
+
+import csv
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from thinsense.city.errors import InputError
+
+_FORMULA = r"^('*\s*[=+\-@])"
+
+
+def write_table(table: pd.DataFrame, path: Path | str) -> None:
+    """Writes `.csv`, `.csv.gz` or `.parquet`. The file appears whole or not at all."""
+    path = Path(path).expanduser()
+    name = path.name.lower()
+    if not name.endswith((".csv", ".csv.gz", ".parquet")):
+        raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if name.endswith(".parquet"):
+                pq.write_table(pa.Table.from_pandas(table, preserve_index=False), partial, compression="zstd")
+            else:
+                with pa.output_stream(partial, "gzip" if name.endswith(".gz") else None) as stream:
+                    _write_csv(table, stream)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"cannot write {path} ({cause}); choose another place") from None
+
+
+def _write_csv(table: pd.DataFrame, stream: pa.NativeFile) -> None:
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(_as_text(pd.Index(map(str, table.columns))).to_pylist())
+    stream.write(header.getvalue().encode())
+    columns = [_cells(column) for _, column in table.items()]
+    texts = [column.dictionary for column in columns if pa.types.is_dictionary(column.type)]
+    quoted = any(pc.any(pc.match_substring_regex(text, r'[,"\r\n]')).as_py() for text in texts)
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+    pyarrow.csv.write_csv(pa.table(columns, [str(n) for n in range(len(columns))]), stream, options)
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    """Numbers as they are. Times and texts repeat, so each distinct one is formatted once."""
+    if pd.api.types.is_numeric_dtype(column):
+        return pa.array(column, from_pandas=True)
+    position, distinct = pd.factorize(column)
+    if isinstance(distinct, pd.DatetimeIndex):
+        texts = pa.array([time.isoformat() for time in distinct], pa.string())
+    else:
+        texts = _as_text(distinct)
+    return pa.DictionaryArray.from_arrays(pa.array(position.astype(np.int32), mask=position < 0), texts)
+
+
+def _as_text(texts: pd.Index) -> pa.Array:
+    """An apostrophe keeps a spreadsheet from running a text as a formula. The readers take it off."""
+    return pc.replace_substring_regex(pa.array([str(text) for text in texts], pa.string()), _FORMULA, r"'\1")
