@@ -24,21 +24,21 @@ class Air:
         sky, before = now.sky, now.sky_after(-2 * HOUR_S)
         light = sky.radiation / 1000
         heating = np.maximum(15 - sky.temperature, 0) / 10
-        emitted = 0.2 + 0.35 * now.demand + 0.65 * now.demand_before + 0.15 * heating
-        mixing = (1 + 0.22 * sky.summer + 0.0016 * before.radiation) * np.exp(0.16 * now.swing("mixing"))
+        emitted = 0.08 + 0.42 * now.demand + 0.72 * now.demand_before + 0.15 * heating
+        mixing = (1 + 0.28 * sky.summer + 0.0016 * before.radiation) * np.exp(0.16 * now.swing("mixing"))
         wind = 0.5 * (sky.wind_m_s + before.wind_m_s)
-        fumes = emitted / (mixing * (0.22 + 0.75 * wind * np.sqrt(wind)))
+        fumes = emitted / (mixing * (0.15 + 0.8 * wind * np.sqrt(wind)))
         haze = self._haze.at(now.times_s, rows)
-        fumes = fumes * self._exposure[rows] * np.exp(0.28 * self._plume.at(now.times_s, rows))
+        fumes = fumes * self._exposure[rows] * np.exp(0.35 * self._plume.at(now.times_s, rows))
 
         # NO, NO2 and O3 in balance: [NO][O3] = k [NO2], where sunlight raises k.
-        nox = 1.5 + 25 * fumes
-        fresh = 35 + 8 * sky.summer + 3.5 * now.swing("oxidant") + 0.014 * before.radiation
-        oxidant = fresh - 14 * sky.calm_night + 0.14 * nox + 1.5 * haze
+        nox = 2.5 + 23 * fumes * np.sqrt(np.sqrt(fumes))
+        fresh = 37 + 7 * sky.summer + 4 * now.swing("oxidant") + 0.014 * before.radiation
+        oxidant = fresh - 11 * sky.calm_night + 0.12 * nox + 2.2 * haze
         both = nox + oxidant + 1.5 + 14 * light
         no2 = 0.5 * (both - np.sqrt(both * both - 4 * nox * oxidant))
 
-        dust = np.exp(0.45 * now.swing("dust") + 0.2 * sky.summer + 0.2 * haze) * (1 - 0.6 * before.wet)
+        dust = np.exp(0.55 * now.swing("dust") + 0.2 * sky.summer + 0.2 * haze) * (1 - 0.6 * before.wet)
         fine = 4.6 * dust + 4.6 * fumes
         solvents = fumes * (1 + 0.25 * sky.summer) * (1 + 0.15 * haze)
         values = {
@@ -47,11 +47,11 @@ class Air:
             "nox": nox * _NO2,
             "o3": (oxidant - no2) * _O3,
             "so2": 3 + 1.2 * heating + 0.9 * fumes + 0.4 * haze,
-            "co": 0.18 + 0.03 * heating + 0.12 * fumes + 0.015 * haze,
+            "co": 0.19 + 0.03 * heating + 0.15 * fumes + 0.015 * haze,
             "pm25": fine,
             "pm10": fine + dust * (5 + 4 * now.demand),
             "toluene": 0.4 + 1.6 * solvents,
-            "benzene": 0.15 + 0.12 * heating + 0.27 * fumes,
-            "ethylbenzene": 0.08 + 0.33 * solvents,
+            "benzene": 0.1 + 0.08 * heating + 0.22 * fumes,
+            "ethylbenzene": 0.06 + 0.22 * solvents,
         }
         return {name: now.mean(value) for name, value in values.items()}

@@ -85,4 +85,4 @@ class Field:
         total = white(knots, self._owners[places]) * self._own
         for strength, shape in zip(white(knots, self._modes).T, self._shapes, strict=True):
             total += strength[:, None] * shape[places]
-        return total[row] * before[:, None] + total[row + 1] * after[:, None]
+        return np.asarray(total[row] * before[:, None] + total[row + 1] * after[:, None])

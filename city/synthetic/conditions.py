@@ -78,27 +78,27 @@ class Sky:
         summer = -np.cos(year - 0.3)
         high_summer = _bump(year, 3.55, 0.7)
         unsettled = 0.8 * swing["pressure"] + 0.6 * swing["front"] - 0.9 * high_summer
-        cloud = ease(0.3 + 0.33 * unsettled + 0.16 * swing["cloud"])
-        rain = 2.2 * np.square(np.maximum(0.75 * unsettled + 0.45 * swing["shower"] + 0.3 * swing["cloud"] - 0.95, 0))
-        rain = 2.5 * rain * cloud
-        wet = rain / (rain + 0.3)
+        cloud = ease(0.26 + 0.33 * unsettled + 0.16 * swing["cloud"])
+        excess = np.maximum(0.7 * unsettled + 0.55 * swing["shower"] + 0.3 * swing["cloud"] - 1.15, 0)
+        rain = 1.8 * excess * np.sqrt(excess) * cloud
+        wet = rain / (rain + 0.2)
         behind_front = ease(0.5 + 6 * (swing["front"] - 0.5))
         sun = sun_height(times_s)
-        day = 2 * np.pi * (times_s % DAY_S / DAY_S - 15.3 / 24)
-        afternoon = np.cos(day) + 0.2 * np.cos(2 * day + 0.6)
-        daily_c = afternoon * (4.9 + 1.1 * summer) * (1 - 0.6 * cloud)
-        temperature = 15.2 + 8.6 * summer + 3.2 * high_summer + 2.4 * swing["warmth"] + daily_c
+        day = 2 * np.pi * (times_s % DAY_S / DAY_S - 14.8 / 24)
+        afternoon = np.cos(day) + 0.2 * np.cos(2 * day + 0.3)
+        daily_c = afternoon * (5.4 + 1.1 * summer) * (1 - 0.6 * cloud)
+        temperature = 15.6 + 9 * summer + 3.2 * high_summer + 2.4 * swing["warmth"] + daily_c
         temperature -= 2 * behind_front + 1.5 * wet + 1.5 * cloud * summer
         dryness = -0.1 + 0.55 * summer + 0.5 * high_summer + 0.135 * daily_c - 0.9 * cloud - 1.3 * wet
-        stir = 0.26 * unsettled + 0.3 * swing["breeze"] + 0.17 * swing["gust"] + 0.3 * high_summer
-        wind = 1.1 * np.exp(stir + 0.13 * summer + (0.27 + 0.08 * summer) * afternoon + 0.15 * behind_front)
-        south_west = ease(0.45 + 0.4 * unsettled + 0.25 * afternoon + 0.3 * swing["veer"] + 0.4 * high_summer)
+        stir = 0.22 * unsettled + 0.27 * swing["breeze"] + 0.17 * swing["gust"] + 0.2 * high_summer
+        wind = 0.98 * np.exp(stir + 0.17 * summer + (0.3 + 0.08 * summer) * afternoon + 0.15 * behind_front)
+        south_west = ease(0.33 + 0.4 * unsettled + 0.25 * afternoon + 0.3 * swing["veer"] + 0.4 * high_summer)
 
         self.summer = _column(summer)
         self.cloud = _column(cloud)
         self.rain_mm_h = _column(rain)
         self.wet = _column(wet)
-        self.radiation = _column(1040 * sun * sun / (sun + 0.1) * (1 - 0.75 * cloud * cloud))
+        self.radiation = _column(1090 * sun * sun / (sun + 0.1) * (1 - 0.75 * cloud * cloud))
         self.temperature = _column(temperature)
         self.dryness = _column(dryness + 0.1 + 0.33 * swing["damp"])
         """The log odds against humidity."""
@@ -172,7 +172,7 @@ class Conditions:
 
     @cached_property
     def _surprise(self) -> Floats:
-        return 1 + 0.045 * self.swing("day_demand") + 0.025 * self.swing("hour_demand")
+        return np.asarray(1 + 0.045 * self.swing("day_demand") + 0.025 * self.swing("hour_demand"))
 
     @cached_property
     def tide(self) -> Floats:

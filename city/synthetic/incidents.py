@@ -23,16 +23,16 @@ class Cause:
 
 
 CAUSES = (
-    Cause("breakdown", 0.22, (0.15, 0.35), (25, 45)),
-    Cause("collision", 0.33, (0.6, 0.75), (50, 80)),
-    Cause("crash", 0.17, (0.78, 0.9), (95, 140)),
-    Cause("closure", 0.28, (0.65, 0.85), (60, 110)),
+    Cause("breakdown", 0.2, (0.22, 0.32), (35, 50)),
+    Cause("collision", 0.3, (0.48, 0.58), (45, 60)),
+    Cause("crash", 0.18, (0.78, 0.9), (65, 100)),
+    Cause("closure", 0.32, (0.68, 0.82), (45, 75)),
 )
 
 _REACH_M = 2800
 """The queue of a severity of 1. It grows upstream at `_TAIL_M_S`, and is gone `_DRAIN_S` after the end."""
 _TAIL_M_S = 3.0
-_DRAIN_S = 900
+_DRAIN_S = 600
 _HOPS = 16
 AFTERMATH_S = 3 * HOUR_S
 """No queue or report outlasts the start of its incident by this much."""
@@ -80,7 +80,7 @@ class Incidents:
         minutes = rng.uniform(*np.array([cause.minutes for cause in CAUSES])[cause].T)
         found["start_s"], found["end_s"], found["cause"] = start_s, start_s + 60 * minutes, cause
         found["severity"] = rng.uniform(*np.array([cause.severity for cause in CAUSES])[cause].T).round(2)
-        found["build_s"] = rng.integers(18 * 60, 30 * 60, len(found))
+        found["build_s"] = rng.integers(20 * 60, 30 * 60, len(found))
         found["detector"] = rng.choice(self._sites, len(found))
         return found
 

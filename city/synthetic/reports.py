@@ -36,7 +36,7 @@ class _Word:
 
 _BLOCKING = ("collision", "crash", "closure")
 _WORDS = (
-    _Word("notice", ("closure",), 0.9, "start_s", (-25, -12)),
+    _Word("notice", ("closure",), 0.9, "start_s", (-25, -15)),
     _Word("closure", ("closure",), 0.8, "start_s", (1, 5)),
     _Word("breakdown", ("breakdown",), 0.8, "start_s", (1, 8)),
     _Word("collision", ("collision",), 0.92, "start_s", (1, 4)),
@@ -45,7 +45,7 @@ _WORDS = (
     _Word("crash", ("crash",), 0.9, "start_s", (2, 8)),
     _Word("crash", ("crash",), 0.6, "start_s", (8, 40)),
     _Word("queue", _BLOCKING, 0.5, "start_s", (18, 35)),
-    _Word("clearing", _BLOCKING, 0.75, "end_s", (-25, -15)),
+    _Word("clearing", _BLOCKING, 0.85, "end_s", (-28, -18)),
     _Word("reopened", _BLOCKING, 0.85, "end_s", (0, 4)),
 )
 

@@ -37,7 +37,7 @@ _ERRORS = {
     "humidity": _Error(0.03, 0, 0.8, 1),
     "wind_speed": _Error(0.03, 0.05, 0.05, 100),
     "wind_direction": _Error(0, 0, 6, 1),
-    "precipitation": _Error(0.08, 0.1, 0, 10),
+    "precipitation": _Error(0.08, 0.03, 0, 10),
     "radiation": _Error(0.04, 0.02, 0, 1),
     "noise": _Error(0, 0, 0.25, 10),
     "traffic": _Error(0, 0.04, 5, 1),

@@ -124,7 +124,7 @@ def _counts(nodes: int, mix: Mapping[str, float]) -> Ints:
     if not (np.isfinite(share).all() and share.min() >= 0 and share.max() > 0):
         raise InputError(f"the mix {dict(mix)} cannot be shared out; use shares of 0 or more, at least one above 0")
     due = share / share.sum() * nodes
-    counts = due.astype(np.int64)
+    counts: Ints = due.astype(np.int64)
     counts[np.argsort(counts - due, kind="stable")[: nodes - counts.sum()]] += 1
     for lacking in np.argsort(-share, kind="stable"):
         if share[lacking] and not counts[lacking] and counts.max() > 1:

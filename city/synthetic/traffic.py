@@ -18,12 +18,12 @@ def demand_field(seed: int, places_m: Floats) -> Field:
 class Counters:
     def __init__(self, seed: int, sites: Sites) -> None:
         size, tide = stream(seed, "counters").uniform(-1, 1, (2, len(sites))).astype(np.float32)
-        self._peak = 680 * np.exp(1.3 * size + 0.5 * (sites.urban - 0.45))
+        self._peak = 570 * np.exp(1.3 * size + 0.5 * (sites.urban - 0.45))
         self._tide = 0.25 * tide
         self._busy = demand_field(seed, sites.places_m)
 
     def read(self, now: Conditions, rows: Ints) -> dict[str, Floats]:
-        local = 1 + now.tide * self._tide[rows] + 0.07 * self._busy.at(now.times_s, rows)
+        local = 1 + now.tide * self._tide[rows] + 0.1 * self._busy.at(now.times_s, rows)
         return {"traffic": now.mean(now.demand * (1 - 0.04 * now.sky.wet) * self._peak[rows] * local)}
 
 
@@ -37,5 +37,5 @@ class Noise:
     def read(self, now: Conditions, rows: Ints) -> dict[str, Floats]:
         """Levels are averaged as energy. Tyres are louder on a wet road."""
         energy = (0.06 + now.demand) * (1 + 0.9 * now.sky.wet) * (1 + 0.07 * self._busy.at(now.times_s, rows))
-        bustle_db = 0.8 * now.middle(self._bustle.at(now.times_s, rows))
+        bustle_db = 1.2 * now.middle(self._bustle.at(now.times_s, rows))
         return {"noise": self._peak_db[rows] + 10 * np.log10(now.mean(energy)) + bustle_db}

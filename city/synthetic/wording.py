@@ -25,8 +25,8 @@ WORDING = {
         "Overturned lorry|Serious crash with several vehicles|Lorry on fire|Multi-vehicle pile-up"
         "|A tanker has jackknifed|Head-on crash with people trapped|A lorry has shed its load",
         ", all lanes blocked.|. The road is shut, avoid the area.|, ambulances and fire crews called."
-        "|. Long delays expected for two hours.| across the carriageway.|, nothing can get through."
-        "|. This will take hours to clear.",
+        "|. Long delays expected for over an hour.| across the carriageway.|, nothing can get through."
+        "|. This will take a long time to clear.",
     ),
     "notice": _texts(
         "Lanes will close for urgent roadworks|The road will be closed for a march|A convoy will shut the road"
