@@ -1,1 +1,39 @@
-"""thinsense: simulate a city's sensor network, and learn which sensors it can do without."""
+"""thinsense: simulate a city's sensor network, and learn which sensors it can do without.
+
+Each command is a function here. They load on first use, so that importing thinsense costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+_HOMES = {
+    "city.errors": ["InputError"],
+    "city.readers": ["ReadOptions", "read", "read_reports"],
+    "cli.launch": ["run"],
+    "cli.remote": ["fail", "restore", "status"],
+    "core.run_folder": ["Run"],
+    "sim.scenario": ["Scenario", "load_scenario"],
+}
+
+if TYPE_CHECKING:
+    from thinsense.city.errors import InputError as InputError
+    from thinsense.city.readers import ReadOptions as ReadOptions
+    from thinsense.city.readers import read as read
+    from thinsense.city.readers import read_reports as read_reports
+    from thinsense.cli.launch import run as run
+    from thinsense.cli.remote import fail as fail
+    from thinsense.cli.remote import restore as restore
+    from thinsense.cli.remote import status as status
+    from thinsense.core.run_folder import Run as Run
+    from thinsense.sim.scenario import Scenario as Scenario
+    from thinsense.sim.scenario import load_scenario as load_scenario
+else:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"thinsense.{home}"), name)
+        raise AttributeError(f"module 'thinsense' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted(name for names in _HOMES.values() for name in names)

@@ -27,7 +27,7 @@ class Grid:
 
     def starts(self, slots: Ints) -> Ints:
         """The time at which each slot starts."""
-        clock = np.asarray(slots, "int64") * self.period_s + self.offset_s
+        clock = np.asarray(slots, np.int64) * self.period_s + self.offset_s
         if self.timezone == "UTC":
             return clock
         return to_seconds(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -120,6 +121,22 @@ class Layout:
     @cached_property
     def _channel_index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(self.channels[["station", "quantity"]])
+
+    def slot_at(self, channels: Ints, times_s: Ints) -> Ints:
+        """For each channel, the slot of its own grid that holds the time."""
+        return self._by_grid(Grid.slots, channels, times_s)
+
+    def start_of(self, channels: Ints, slots: Ints) -> Ints:
+        """For each channel, the time at which that slot of its own grid starts."""
+        return self._by_grid(Grid.starts, channels, slots)
+
+    def _by_grid(self, convert: Callable[[Grid, Ints], Ints], channels: Ints, given: Ints) -> Ints:
+        converted = np.empty_like(given)
+        group = self.group_of[channels]
+        for n in np.flatnonzero(np.bincount(group)):
+            mine = group == n
+            converted[mine] = convert(self.grids[n], given[mine])
+        return converted
 
     def local(self, times_s: Ints) -> LocalTime:
         return LocalTime.of(times_s, self.timezone, self.holidays)

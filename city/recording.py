@@ -60,9 +60,7 @@ class Recording(ABC):
 
     def table(self, after_s: int | None = None, until_s: int | None = None) -> pd.DataFrame:
         """The readings as `time,station,quantity,value`, sorted by time."""
-        frames = self.window(
-            self.start_s if after_s is None else after_s, self.end_s if until_s is None else until_s
-        )
+        frames = self.window(self.start_s if after_s is None else after_s, self.end_s if until_s is None else until_s)
         times, channels, values = [], [], []
         for frame, group in zip(frames, self.layout.groups, strict=True):
             row, column = np.nonzero(~np.isnan(frame.values))

@@ -24,9 +24,7 @@ _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(w|d|h|min|s)\s*"
 def parse_duration(text: str) -> int:
     """Seconds in a duration such as `15min` or `1d12h`."""
     if not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):
-        raise InputError(
-            f"{text!r} is not a duration; write a number and a unit, such as 30s, 15min, 6h or 2d"
-        )
+        raise InputError(f"{text!r} is not a duration; write a number and a unit, such as 30s, 15min, 6h or 2d")
     return round(sum(float(n) * _UNIT_S[unit] for n, unit in re.findall(_DURATION_PART, text)))
 
 
@@ -71,7 +69,7 @@ def wall_clock(times_s: Ints, timezone: str) -> Ints:
         return times_s
     if len(times_s) <= 16:  # a live step: pandas would spend longer on setting out than on the work
         offsets = [datetime.fromtimestamp(t, zone(timezone)).utcoffset() for t in times_s.tolist()]
-        return times_s + np.array(offsets, "timedelta64[s]").astype("int64")
+        return times_s + np.array(offsets, "timedelta64[s]").astype(np.int64)
     return to_seconds(to_datetimes(times_s, timezone).tz_localize(None))
 
 
@@ -83,9 +81,7 @@ def _holidays(region: str, year: int) -> Ints:
     try:
         dates = holidays.country_holidays(country, subdiv=subdivision or None, years=year)
     except NotImplementedError:
-        raise InputError(
-            f"unknown holiday region {region!r}; use a code such as ES, ES-MD or US-CA"
-        ) from None
+        raise InputError(f"unknown holiday region {region!r}; use a code such as ES, ES-MD or US-CA") from None
     return np.array(list(dates), "datetime64[D]").astype("int64")
 
 

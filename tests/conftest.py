@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from rig import Mosquitto
+
+from thinsense.broker.embedded import embedded_broker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -24,3 +27,25 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped although THINSENSE_NO_SKIPS is set: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def model_cache(tmp_path_factory):
+    """Tests share their trained models with each other, and never with the user."""
+    os.environ["THINSENSE_CACHE"] = os.environ.get("THINSENSE_TEST_CACHE") or str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    with Mosquitto(tmp_path / "mosquitto") as broker:
+        yield broker
+
+
+@pytest.fixture(params=["embedded", "mosquitto"])
+def broker(request):
+    """The address of each real broker in turn."""
+    if request.param == "mosquitto":
+        yield request.getfixturevalue("mosquitto").address
+    else:
+        with embedded_broker() as address:
+            yield address

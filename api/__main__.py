@@ -1,0 +1,3 @@
+from thinsense.cli.main import main
+
+main()

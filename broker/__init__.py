@@ -1,0 +1,1 @@
+"""How messages travel: topics, payloads, packet sizes, the MQTT connection and the embedded broker."""

@@ -1,0 +1,7 @@
+"""The payload formats, by the name that scenarios and topics use."""
+
+from thinsense.broker.packed import PackedCodec
+from thinsense.broker.textual import JsonCodec
+from thinsense.broker.uplinks import Codec
+
+CODECS: dict[str, type[Codec]] = {"packed": PackedCodec, "json": JsonCodec}

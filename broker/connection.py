@@ -1,0 +1,182 @@
+"""One MQTT 3.1.1 connection through paho, driven by its owner's loop rather than by a thread."""
+
+import os
+import select
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Protocol, cast
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+
+from thinsense.broker.address import BrokerAddress, password
+from thinsense.broker.messages import Message
+from thinsense.broker.socket_buffer import BufferedSocket
+from thinsense.city.errors import InputError
+
+_ANSWER_WAIT_S = 10
+_RETRY_S = 0.5
+
+
+class Transport(Protocol):
+    """What the simulator and the core need of a connection."""
+
+    bytes_sent: int
+
+    @property
+    def connected(self) -> bool: ...
+
+    def publish(self, messages: Iterable[Message]) -> None: ...
+
+    def poll(self, timeout_s: float) -> list[Message]: ...
+
+    def acknowledge(self) -> None: ...
+
+
+class _Client(Client):
+    count: Callable[[int], None]
+
+    def _create_socket(self) -> Any:
+        return BufferedSocket(cast(socket.socket, super()._create_socket()), self.count)
+
+
+class Connection:
+    """Reconnects by itself. What `poll` gives stays unacknowledged until `acknowledge`.
+
+    With `durable`, the broker keeps the subscriptions and their messages while the client is away.
+    """
+
+    def __init__(
+        self, address: BrokerAddress, client_id: str, subscriptions: Sequence[str], durable: bool = False
+    ) -> None:
+        self.bytes_sent = 0
+        self._address = address
+        self._subscriptions = subscriptions
+        self._received: list[Message] = []
+        self._unacknowledged: list[int] = []
+        self._refusal: str | None = None
+        self._subscribed = False
+        self._retry_at = 0.0
+        self._client = client = _Client(
+            CallbackAPIVersion.VERSION2, client_id, clean_session=not durable, manual_ack=True
+        )
+        client.count = self._count
+        client.max_inflight_messages = 0  # the simulator bounds what is under way, by the core's progress
+        client.on_connect, client.on_subscribe, client.on_message = (
+            self._greeted,
+            self._granted,
+            self._arrived,
+        )
+        if address.user:
+            client.username_pw_set(address.user, password())
+        self._open()
+
+    def _open(self) -> None:
+        address = self._address
+        try:
+            if address.tls:
+                authority = os.environ.get("THINSENSE_MQTT_CA_FILE") or None
+                self._client.tls_set_context(ssl.create_default_context(cafile=authority))
+            self._client.connect(address.host, address.port, keepalive=120)
+        except ssl.SSLCertVerificationError as error:
+            raise InputError(
+                f"the certificate of {address} is not trusted ({error.verify_message.rstrip('.')}); "
+                "use the host name that it names, and set THINSENSE_MQTT_CA_FILE if its authority is your own"
+            ) from None
+        except (FileNotFoundError, ssl.SSLError) as error:
+            raise InputError(
+                f"no TLS connection to {address} ({error.strerror}); check the port and THINSENSE_MQTT_CA_FILE"
+            ) from None
+        except (OSError, UnicodeError) as error:
+            raise InputError(
+                f"no broker answers at {address} ({getattr(error, 'strerror', None) or error}); "
+                "start one there, or correct --broker"
+            ) from None
+        deadline = time.monotonic() + _ANSWER_WAIT_S
+        while not self._subscribed and not self._refusal and self._socket and time.monotonic() < deadline:
+            self._exchange(0.1)
+        if self._refusal or not self._subscribed:
+            self._client.disconnect()
+            raise InputError(
+                f"the broker at {address} refused the connection ({self._refusal}); check its access rules, "
+                "the user in --broker and THINSENSE_MQTT_PASSWORD"
+                if self._refusal
+                else f"what listens at {address} does not answer as an MQTT broker; check the port and the scheme"
+            )
+
+    @property
+    def connected(self) -> bool:
+        return self._client.is_connected() and self._socket is not None
+
+    @property
+    def _socket(self) -> BufferedSocket | None:
+        return cast(BufferedSocket | None, self._client.socket())
+
+    def publish(self, messages: Iterable[Message]) -> None:
+        """Queue messages. They leave at the next `poll`."""
+        publish = self._client.publish
+        for topic, payload, qos in messages:
+            if publish(topic, payload, qos).rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+                raise RuntimeError("65,535 messages are unacknowledged, and paho would drop the next")
+
+    def poll(self, timeout_s: float) -> list[Message]:
+        """Send what is queued, and give what has arrived, waiting up to `timeout_s` for something to."""
+        if self._socket:
+            self._exchange(0 if self._received else timeout_s)
+        elif time.monotonic() < self._retry_at:
+            time.sleep(min(timeout_s, _RETRY_S))
+        else:
+            self._retry_at = time.monotonic() + _RETRY_S
+            self._unacknowledged.clear()  # their numbers belonged to the old connection
+            with suppress(OSError):
+                self._client.reconnect()
+        received, self._received = self._received, []
+        return received
+
+    def acknowledge(self) -> None:
+        """Tell the broker that everything given by `poll` is safe with us."""
+        for number in self._unacknowledged:
+            self._client.ack(number, 1)
+        self._unacknowledged.clear()
+        if self._socket:
+            self._socket.flush()
+
+    def close(self) -> None:
+        deadline = time.monotonic() + 2
+        while self._socket and self._socket.outgoing and time.monotonic() < deadline:
+            self._exchange(0.05)
+        self._client.disconnect()
+
+    def _exchange(self, timeout_s: float) -> None:
+        sock = self._socket
+        assert sock
+        sock.flush()
+        if select.select([sock], [sock] if sock.outgoing else [], [], timeout_s)[0]:
+            sock.fill()
+        while sock.unread and self._socket is sock:
+            self._client.loop_read()
+        self._client.loop_misc()
+        self._client.loop_write()
+        sock.flush()
+
+    def _count(self, sent_bytes: int) -> None:
+        self.bytes_sent += sent_bytes
+
+    def _greeted(self, client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+        if reason.is_failure:
+            self._refusal = str(reason)
+        else:
+            client.subscribe([(topic, 1) for topic in self._subscriptions])
+
+    def _granted(self, _client: Client, _data: Any, _number: int, reasons: Any, _properties: Any) -> None:
+        self._subscribed = True
+        if any(reason.is_failure for reason in reasons):
+            self._refusal = f"not allowed to read {', '.join(self._subscriptions)}"
+
+    def _arrived(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        self._received.append(Message(message.topic, bytes(message.payload), message.qos))
+        if message.qos:
+            self._unacknowledged.append(message.mid)

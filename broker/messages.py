@@ -1,0 +1,117 @@
+"""What the simulator and the core say to each other, apart from uplinks."""
+
+import struct
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from pydantic import BaseModel, Field
+
+from thinsense.city.arrays import Floats, Ints
+
+MAX_TEXT_CHARS = 10_000
+
+Meters = dict[str, dict[str, float]]
+"""Running totals of the simulator's meters: for each meter, its sum over the nodes of each kind."""
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    qos: int = 1
+
+
+class Hello(BaseModel):
+    """The simulator names its run. It says this again whenever the scenario changes."""
+
+    run: str
+    layout: str
+    start_s: int
+    end_s: int | None
+    seed: int
+    synthetic: bool
+    qos: int
+    scenario: str
+    """The resolved scenario as YAML. The core stores it unread."""
+
+
+class Mark(BaseModel):
+    """Closes a step, and says how much belongs to it."""
+
+    after_s: int
+    time_s: int
+    uplinks: int
+    reports: int
+    reference: bool
+    meters: Meters
+    mqtt_bytes_sent: int
+
+
+class Progress(BaseModel):
+    """The core announces itself, and says how far it has come."""
+
+    run: str | None
+    layout: str
+    probe: int
+    """The last of the simulator's probes that the core has read."""
+    closed_s: int | None
+    starved: bool
+    """Nothing has arrived for a while. If the simulator is waiting, the broker has lost something."""
+    done: bool
+
+
+class Command(BaseModel):
+    """A live change. It takes effect at the simulator's next step."""
+
+    id: str
+    action: Literal["fail", "restore"]
+    selector: str
+
+
+class Report(BaseModel):
+    text: str = Field(max_length=MAX_TEXT_CHARS)
+    latitude: float | None = Field(None, ge=-90, le=90)
+    longitude: float | None = Field(None, ge=-180, le=180)
+
+
+class SimulatedReport(Report):
+    time_s: int | None = None
+    step_s: int | None = None
+    number: int = 0
+    """Its place among the reports of its step, by which the core knows a duplicate."""
+
+
+class NodeMeters(BaseModel):
+    """Heads the simulator's table of meters for each node. The one that is `final` ends the run."""
+
+    time_s: int
+    final: bool
+    mqtt_bytes_sent: int
+    """All that the simulator had sent before this message."""
+
+
+def encode_nodes(head: NodeMeters, table: pd.DataFrame) -> bytes:
+    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    sink = pa.BufferOutputStream()
+    pyarrow.parquet.write_table(arrow.replace_schema_metadata({"head": head.model_dump_json()}), sink)
+    return bytes(sink.getvalue())
+
+
+def decode_nodes(payload: bytes) -> tuple[NodeMeters, pd.DataFrame]:
+    arrow = pyarrow.parquet.ParquetFile(pa.BufferReader(payload)).read()
+    return NodeMeters.model_validate_json(arrow.schema.metadata[b"head"]), arrow.to_pandas()
+
+
+_TIME = struct.Struct("<q")
+
+
+def encode_reference(time_s: int, channels: Ints, values: Floats) -> bytes:
+    """The true values, at the step that ends at `time_s`, of channels that the core will not hear."""
+    return _TIME.pack(time_s) + channels.astype("<u4").tobytes() + values.astype("<f4").tobytes()
+
+
+def decode_reference(payload: bytes) -> tuple[int, Ints, Floats]:
+    channels, values = np.frombuffer(payload, "<u4", offset=_TIME.size).reshape(2, -1)
+    return _TIME.unpack_from(payload)[0], channels.astype(np.int64), values.view("<f4")

@@ -1,0 +1,90 @@
+"""Uplinks and their payloads as arrays, many at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Protocol, Self
+
+import numpy as np
+
+from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.layout import Layout
+
+SEQUENCE_LIMIT = 1 << 16
+
+
+@dataclass(frozen=True)
+class Uplinks:
+    """The first three arrays have an entry for each uplink, and the rest one for each reading.
+
+    An encoder takes the readings sorted by uplink, then slot, then channel.
+    """
+
+    node: Ints
+    sequence: Ints
+    sent_s: Ints
+    uplink: Ints
+    channel: Ints
+    slot: Ints
+    value: Floats
+
+    def __len__(self) -> int:
+        return len(self.node)
+
+    @classmethod
+    def join(cls, parts: "Sequence[Uplinks]") -> "Uplinks":
+        if len(parts) == 1:
+            return parts[0]
+        none = np.zeros(0, np.int64)
+        columns = [(none, none, none, none, none, none, np.zeros(0, np.float32))]
+        for part, before in zip(parts, accumulate(map(len, parts), initial=0), strict=False):
+            heads = part.node, part.sequence, part.sent_s
+            columns.append((*heads, part.uplink + before, part.channel, part.slot, part.value))
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    def only(self, keep: Bools) -> "Uplinks":
+        if keep.all():
+            return self
+        mine = keep[self.uplink]
+        renumbered = (np.cumsum(keep) - 1)[self.uplink[mine]]
+        heads = self.node[keep], self.sequence[keep], self.sent_s[keep]
+        return Uplinks(*heads, renumbered, self.channel[mine], self.slot[mine], self.value[mine])
+
+
+@dataclass(frozen=True)
+class Payloads:
+    """Payloads laid end to end."""
+
+    data: bytes
+    sizes: Ints
+
+    @classmethod
+    def join(cls, payloads: Iterable[bytes]) -> Self:
+        parts = list(payloads)
+        return cls(b"".join(parts), np.fromiter(map(len, parts), np.int64, len(parts)))
+
+    def split(self) -> list[bytes]:
+        ends = np.cumsum(self.sizes).tolist()
+        return [self.data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+class Codec(Protocol):
+    """One payload format. Which node sent a payload is told by its topic or its gateway."""
+
+    def __init__(self, layout: Layout) -> None: ...
+
+    def encode(self, uplinks: Uplinks) -> Payloads: ...
+
+    def sizes(self, uplinks: Uplinks) -> Ints:
+        """The sizes that `encode` would give."""
+        ...
+
+    def decode(self, node: Ints, payloads: Payloads, now_s: int) -> tuple[Uplinks, Bools]:
+        """An uplink for each payload, and whether it was well formed. `now_s` dates an undated one."""
+        ...
+
+
+def quantise(values: Floats, resolution: Floats) -> Floats:
+    """Values as a sensor with this resolution gives them. A resolution of zero changes nothing."""
+    step = np.where(resolution > 0, resolution, 1)
+    return np.where(resolution > 0, np.rint(values / step) * step, values).astype(np.float32)

@@ -1,0 +1,70 @@
+"""Selectors: the words by which users name a set of nodes or channels."""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from thinsense.city.arrays import Bools
+from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
+from thinsense.city.seeds import stream
+
+
+def select(layout: Layout, selector: str, seed: int = 0) -> Bools:
+    """The channels that any of the selector's comma-separated terms names.
+
+    A term is `all`, an id, a glob, `kind=`, `district=` or `quantity=` with a value or a glob, or a
+    share of the nodes such as `30%`. One seed gives nested shares: 30 % includes 20 %. Terms joined
+    by `&` select what they have in common, and a share there is a share of what stands before it.
+    """
+    if selector in layout.station_ids:  # an id may hold any character
+        return np.asarray(layout.station_of == layout.station_ids.get_loc(selector))
+    terms = [term.strip() for term in selector.split(",")]
+    position = layout.station_ids.get_indexer(terms)
+    chosen = np.isin(layout.station_of, position)
+    for term in np.array(terms)[position < 0].tolist():
+        found = np.ones(len(chosen), bool)
+        for part in term.split("&"):
+            found &= _part(layout, part.strip(), found, seed)
+        if not found.any():
+            raise InputError(f"the selector {term!r} matches no node; widen it")
+        chosen |= found
+    return chosen
+
+
+def _part(layout: Layout, part: str, among: Bools, seed: int) -> Bools:
+    if part == "all":
+        return among
+    if share := re.fullmatch(r"(\d+(?:\.\d+)?)\s*%", part):
+        if float(share[1]) > 100:
+            raise InputError(f"the share {part} is more than all the nodes; use at most 100%")
+        order = stream(seed, "share").permutation(len(layout.stations))
+        order = order[np.isin(order, layout.station_of[among])]
+        return np.isin(layout.station_of, order[: round(len(order) * float(share[1]) / 100)])
+    key, equals, pattern = (word.strip() for word in part.partition("="))
+    if not equals:
+        key, pattern = "station", part
+    if key not in ("station", "kind", "district", "quantity"):
+        raise InputError(f"unknown key {key!r} in the selector {part!r}; use kind=, district= or quantity=")
+    column = (layout.channels if key == "quantity" else layout.stations)[key]
+    names = [name for name in column.unique().tolist() if name]
+    matches = [pattern] if pattern in names else fnmatch.filter(names, pattern)
+    if not matches:
+        what = "node" if key == "station" else key
+        raise InputError(f"there is no {what} {pattern!r} in this city; {suggest(pattern, names)}")
+    found = np.asarray(column.isin(matches))
+    return found if key == "quantity" else found[layout.station_of]
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The cure for a name that is not among the choices."""
+    names = list(choices)
+    if len(names) <= 8:
+        return f"choose from {', '.join(names)}" if names else "it has none"
+    close = difflib.get_close_matches(word, names[:5000], 2)
+    if close:
+        return f"did you mean {' or '.join(close)}?"
+    return f"choose from {', '.join(names[:24])}{' and others' if len(names) > 24 else ''}"

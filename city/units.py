@@ -1,0 +1,48 @@
+"""Values that carry their unit in a scenario, such as `15min` or `14dBm`, as Pydantic field types."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from thinsense.city.errors import InputError
+from thinsense.city.times import format_duration, parse_duration
+
+
+class Settings(BaseModel):
+    """A part of a file that users write. A key that is not known is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+def _seconds(value: Any) -> int:
+    try:
+        return parse_duration(str(value))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+def _reader(factors: dict[str, float]) -> BeforeValidator:
+    def read(value: Any) -> float:
+        match = re.fullmatch(r"([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(\S+)", str(value).strip())
+        if not match or match[2] not in factors:
+            raise ValueError(f"{value!r} needs a unit: write a number and one of {', '.join(factors)}")
+        return float(match[1]) * factors[match[2]]
+
+    return BeforeValidator(read)
+
+
+def _writer(unit: str, factor: float = 1) -> PlainSerializer:
+    return PlainSerializer(lambda value: f"{value / factor:.12g}{unit}")
+
+
+def _prefixed(unit: str) -> dict[str, float]:
+    return {"µ" + unit: 1e-6, "u" + unit: 1e-6, "m" + unit: 1e-3, unit: 1, "k" + unit: 1e3}
+
+
+Offset = Annotated[int, Field(ge=0, lt=1 << 32), BeforeValidator(_seconds), PlainSerializer(format_duration)]
+Duration = Annotated[int, Field(gt=0, lt=1 << 32), BeforeValidator(_seconds), PlainSerializer(format_duration)]
+Metres = Annotated[float, Field(gt=0), _reader({"m": 1, "km": 1e3}), _writer("m")]
+Joules = Annotated[float, Field(ge=0), _reader({**_prefixed("J"), "Wh": 3600}), _writer("J")]
+Watts = Annotated[float, Field(ge=0), _reader(_prefixed("W")), _writer("W")]
+Share = Annotated[float, Field(ge=0, le=1), _reader({"%": 0.01}), _writer("%", 0.01)]

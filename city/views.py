@@ -1,0 +1,114 @@
+"""A recording seen through another layout."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.errors import InputError
+from thinsense.city.grid import Grid
+from thinsense.city.layout import Layout
+from thinsense.city.recording import Recording
+from thinsense.city.times import format_duration
+
+
+class _View(Recording):
+    def __init__(self, source: Recording, layout: Layout, origin: Ints) -> None:
+        """`origin` is, for each channel of `layout`, that channel in `source`, or -1."""
+        self.layout, self.start_s, self.end_s, self.synthetic = layout, source.start_s, source.end_s, source.synthetic
+        self._source, self._origin = source, origin
+
+    def values(self, group: int, slots: range, columns: Ints | None = None) -> Floats:
+        grid = self.layout.grids[group]
+        origin = self._origin[self.layout.groups[group].channels][slice(None) if columns is None else columns]
+        values = np.full((len(slots), len(origin)), np.nan, np.float32)
+        source_group = np.where(origin >= 0, self._source.layout.group_of[origin], -1)
+        for n in np.unique(source_group[source_group >= 0]).tolist():
+            mine, held = np.flatnonzero(source_group == n), self._source.layout.groups[n]
+            wanted = origin[mine] - held.channels.start
+            if held.grid == grid:
+                values[:, mine] = self._source.values(n, slots, wanted)
+            elif slots:
+                starts = grid.starts(np.asarray(slots))
+                held_slots = held.grid.slots(starts)
+                rows = np.flatnonzero(held.grid.starts(held_slots) == starts)
+                found = self._source.values(n, range(held_slots[0], held_slots[-1] + 1), wanted)
+                values[np.ix_(rows, mine)] = found[held_slots[rows] - held_slots[0]]
+        return values
+
+    def reports(self, after_s: int, until_s: int) -> pd.DataFrame:
+        return self._source.reports(after_s, until_s)
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256((self._source.fingerprint + self.layout.fingerprint).encode()).hexdigest()[:16]
+
+
+def subset(recording: Recording, channels: Bools) -> Recording:
+    if channels.all():
+        return recording
+    layout = recording.layout
+    table = layout.channels[channels].assign(grid=[layout.grids[n] for n in layout.group_of[channels]])
+    smaller, order = Layout.build(table, layout.timezone, layout.holidays, layout.stations, layout.roads)
+    return _View(recording, smaller, np.flatnonzero(channels)[order])
+
+
+def in_use(recording: Recording, after_s: int, until_s: int) -> Recording:
+    """Only the channels that have a reading in this span."""
+    present = np.concatenate([~np.isnan(frame.values).all(0) for frame in recording.window(after_s, until_s)])
+    if not present.any():
+        raise InputError("the data has no reading in the time that the run needs; choose another --start")
+    return subset(recording, present)
+
+
+def seen_through(recording: Recording, layout: Layout) -> tuple[Recording, list[str]]:
+    """The recording with a model's channels, missing where it lacks them, and what the model does not know."""
+    source = recording.layout
+    origin = source.find(layout.channels["station"], layout.channels["quantity"])
+    shared = np.flatnonzero(origin >= 0)
+    if not len(shared):
+        raise InputError(
+            f"the data and the model share no channel: the data has {_name(source, 0)}, and the model "
+            f"{_name(layout, 0)}; use a model trained on these stations"
+        )
+    pairs = pd.DataFrame({"given": source.group_of[origin[shared]], "known": layout.group_of[shared]}, shared)
+    for channel, given, known in pairs.drop_duplicates().itertuples():
+        if not _fits(recording, given, origin[channel], layout.grids[known]):
+            raise InputError(
+                f"{_name(layout, channel)} comes {_every(source.grids[given])} in the data, but "
+                f"{_every(layout.grids[known])} in the model; resample the data, or train a model on it"
+            )
+    given_unit, known_unit = source.channels["unit"].to_numpy()[origin], layout.channels["unit"].to_numpy()
+    for channel in shared[(given_unit != known_unit)[shared]].tolist():
+        if given_unit[channel] and known_unit[channel]:
+            raise InputError(
+                f"{_name(layout, channel)} is in {given_unit[channel]} in the data, but in {known_unit[channel]} "
+                "in the model; give the right one with --unit, or convert the data"
+            )
+    unknown = source.channels[~np.isin(np.arange(len(source.channels)), origin)]
+    names = unknown["station"].where(
+        ~unknown["station"].isin(layout.station_ids), unknown["quantity"] + " at " + unknown["station"]
+    )
+    return _View(recording, layout, origin), names.unique().tolist()
+
+
+def _fits(recording: Recording, group: int, channel: int, known: Grid) -> bool:
+    """Whether a channel's readings can be those of the model's grid. A few readings cannot show their period."""
+    held = recording.layout.groups[group]
+    if held.grid == known:
+        return True
+    slots = held.grid.ending(recording.start_s, recording.end_s)
+    column = recording.values(group, slots, np.array([channel - held.channels.start]))[:, 0]
+    times_s = held.grid.starts(np.asarray(slots)[~np.isnan(column)])
+    on_grid = bool((known.starts(known.slots(times_s)) == times_s).all())
+    return on_grid and (len(times_s) <= 3 or held.grid.period_s == known.period_s)
+
+
+def _name(layout: Layout, channel: int) -> str:
+    return "{quantity} at {station}".format(**layout.channels.iloc[channel])
+
+
+def _every(grid: Grid) -> str:
+    late = f", starting {format_duration(grid.offset_s)} late" if grid.offset_s else ""
+    return f"every {format_duration(grid.period_s)} ({grid.timezone}{late})"

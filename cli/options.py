@@ -1,0 +1,117 @@
+"""Options that several commands share. Each set is declared once, as a dataclass, and `expanded` spreads it."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from thinsense.city.errors import InputError
+
+if TYPE_CHECKING:
+    from thinsense.city.readers import ReadOptions
+    from thinsense.sim.scenario import Scenario
+
+Port = Annotated[int, Option(min=0, max=65535, help="The core's HTTP port.")]
+Host = Annotated[str, Option(metavar="ADDRESS", help="The core's address. Off loopback, changes need a token.")]
+Selector = Annotated[str, Argument(help="all, an id, a glob, kind=, district=, quantity=, 30%, or a comma list.")]
+
+
+def pairs(items: list[str] | None, option: str) -> dict[str, str]:
+    """`a=1,b=2`, given once or several times."""
+    parts = [part.partition("=") for item in items or [] for part in item.split(",")]
+    if not all(key.strip() and value.strip() for key, _, value in parts):
+        raise InputError(f"{option} takes NAME=VALUE, not {','.join(items or [])!r}")
+    return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def _reading(text: str, metavar: str | None = None) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="Reading data", show_default=False)
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    timezone: Annotated[str | None, _reading("The zone of times that name none, such as Europe/Madrid.", "ZONE")] = None
+    holidays: Annotated[str | None, _reading("Whose public holidays count, such as ES-MD.", "REGION")] = None
+    stations: Annotated[Path | None, _reading("A table of stations with their coordinates.", "FILE")] = None
+    graph: Annotated[Path | None, _reading("A table of roads: from, to and distance.", "FILE")] = None
+    unit: Annotated[list[str] | None, _reading("The unit that a quantity is written in.", "QUANTITY=UNIT")] = None
+    missing: Annotated[list[str] | None, _reading("A value that stands for no reading.", "VALUE")] = None
+    time_format: Annotated[str | None, _reading("How times are written, such as '%d/%m/%Y %H:%M'.", "FORMAT")] = None
+
+    def given(self) -> dict[str, Any]:
+        values = {**vars(self), "units": pairs(self.unit, "--unit"), "missing": tuple(self.missing or ()), "unit": None}
+        return {key: value for key, value in values.items() if value}
+
+    def read_options(self) -> "ReadOptions":
+        from thinsense.city.readers import ReadOptions
+
+        return ReadOptions(**self.given())
+
+
+def _scenario(text: str, metavar: str | None = None) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="Changing the scenario", show_default=False)
+
+
+@dataclass(frozen=True)
+class ScenarioOptions:
+    scenario: Annotated[str, Argument(help="A YAML file, or a packaged name such as demo, madrid or pems-bay.")] = (
+        "demo"
+    )
+    data: Annotated[Path | None, _scenario("Real data to play, in place of a synthetic city.", "PATH")] = None
+    start: Annotated[str | None, _scenario("When the run starts. Models train on what came before.", "DATE")] = None
+    days: Annotated[float | None, _scenario("How long it runs.", "N")] = None
+    nodes: Annotated[int | None, _scenario("The size of a synthetic city.", "N")] = None
+    seed: Annotated[int | None, _scenario("One seed gives one result.", "N")] = None
+    keep: Annotated[str | None, _scenario("Retire every node but these.", "SELECTOR")] = None
+    fail: Annotated[list[str] | None, _scenario("Break nodes, such as air-8@6h+2h.", "SELECTOR[@START[+DURATION]]")] = (
+        None
+    )
+    model: Annotated[str | None, _scenario("How readings are estimated: a name, or a trained model.", "NAME|MODEL")] = (
+        None
+    )
+    congestion: Annotated[str | None, _scenario("How congestion is forecast, or none.", "NAME|MODEL")] = None
+    encoder: Annotated[str | None, _scenario("The text encoder: a hub name, a folder, or none.", "NAME")] = None
+    speed: Annotated[str | None, _scenario("Simulated seconds a second.", "FACTOR|max")] = None
+
+    def resolve(self, reading: DataOptions) -> "Scenario":
+        from thinsense.sim.scenario import anchored, load_scenario, parse_fault
+
+        scenario = load_scenario(self.scenario)
+        real = bool(scenario.data or self.data)
+        if self.nodes is not None and real:
+            raise InputError("--nodes sizes a synthetic city; with real data, choose nodes with --keep")
+        if reading.given() and not real:
+            raise InputError("options for reading data need data to read; give it with --data")
+        if self.days is not None and not 0 < self.days < 36500:
+            raise InputError(f"--days must be above 0 and under 36500, not {self.days:g}")
+        faults = [*scenario.to_dict().get("faults", []), *map(parse_fault, self.fail)] if self.fail else None
+        values = {
+            **{key: getattr(self, key) for key in ("start", "seed", "keep", "model", "congestion", "encoder", "speed")},
+            **{f"data.{key}": value for key, value in reading.given().items()},
+            "data.path": self.data,
+            "synthetic.nodes": self.nodes,
+            "duration": self.days and f"{round(self.days * 86400)}s",
+            "faults": faults,
+        }
+        return anchored(scenario.with_values({k: v for k, v in values.items() if v is not None}), Path())
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of each dataclass parameter, and hands the command the dataclass."""
+    own = inspect.signature(command).parameters
+    bundles: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(bundle).parameters for name, bundle in bundles.items()}
+    flat = [p.replace(kind=p.KEYWORD_ONLY) for name in own for p in (fields.get(name) or {name: own[name]}).values()]
+
+    @functools.wraps(command)
+    def call(**given: Any) -> None:
+        built = {name: bundle(**{key: given.pop(key) for key in fields[name]}) for name, bundle in bundles.items()}
+        command(**built, **given)
+
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call

@@ -1,0 +1,45 @@
+"""A live run, reached through its HTTP API. This imports little, so that its commands answer at once."""
+
+import http.client
+import json
+import os
+from contextlib import closing
+from typing import Any
+
+from thinsense.city.errors import InputError
+
+DEFAULT_PORT = 8350
+LOOPBACK = "127.0.0.1"
+
+
+def status(port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:
+    """The live run's figures so far, as in `summary.json`."""
+    return _call(host, port, "status")
+
+
+def fail(selector: str, port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:
+    """Break nodes or channels in the live run. Gives how many of each were selected."""
+    return _call(host, port, "fail", {"selector": selector})
+
+
+def restore(selector: str, port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:
+    """End every fault on these nodes or channels in the live run."""
+    return _call(host, port, "restore", {"selector": selector})
+
+
+def _call(host: str, port: int, name: str, body: object = None) -> dict[str, Any]:
+    headers = {"Content-Type": "application/json"}
+    if body and (token := os.environ.get("THINSENSE_TOKEN")):
+        headers["Authorization"] = f"Bearer {token}"
+    try:
+        with closing(http.client.HTTPConnection(host, port, timeout=30)) as connection:
+            connection.request("POST" if body else "GET", f"/api/{name}", json.dumps(body) if body else None, headers)
+            response = connection.getresponse()
+            answer: dict[str, Any] = json.load(response)
+    except (OSError, ValueError, OverflowError, http.client.HTTPException):
+        raise InputError(
+            f"no run answers on {host}:{port}; start one with `thinsense run`, or give its --port"
+        ) from None
+    if response.status >= 400:
+        raise InputError(str(answer.get("detail", answer)))
+    return answer

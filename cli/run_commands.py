@@ -1,0 +1,94 @@
+"""`run`, its halves, and the commands that steer a live run."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from thinsense.cli import remote
+from thinsense.cli.options import DataOptions, Host, Port, ScenarioOptions, Selector, expanded
+from thinsense.cli.remote import DEFAULT_PORT, LOOPBACK
+from thinsense.cli.tables import console, show_summary
+
+app = Typer()
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. By default, a new one under runs/.")]
+SharedBroker = Annotated[str, Option(metavar="URL", help="The broker at which the two halves meet.")]
+LOCAL_BROKER = "mqtt://localhost:1883"
+
+
+@app.command()
+@expanded
+def run(
+    scenario: ScenarioOptions,
+    reading: DataOptions,
+    broker: Annotated[str | None, Option(metavar="URL", help="mqtt://HOST:PORT. By default, an embedded one.")] = None,
+    host: Host = LOOPBACK,
+    port: Port = DEFAULT_PORT,
+    out: Out = None,
+) -> None:
+    """Run a city: the simulator, a broker and the core."""
+    from thinsense.cli import launch
+    from thinsense.cli.run_display import RunDisplay
+
+    with RunDisplay() as display:
+        done = launch.run(scenario.resolve(reading), broker=broker, host=host, port=port, out=out, onlooker=display)
+    _show_run(done.folder)
+
+
+@app.command()
+@expanded
+def sim(scenario: ScenarioOptions, reading: DataOptions, broker: SharedBroker = LOCAL_BROKER) -> None:
+    """Run the simulator alone. It waits for a core."""
+    from thinsense.cli import launch
+    from thinsense.cli.run_display import RunDisplay
+
+    with RunDisplay() as display:
+        launch.sim(scenario.resolve(reading), broker=broker, onlooker=display)
+    console.print("The core has stored the last step.")
+
+
+@app.command()
+@expanded
+def core(
+    scenario: ScenarioOptions,
+    reading: DataOptions,
+    broker: SharedBroker = LOCAL_BROKER,
+    host: Host = LOOPBACK,
+    port: Port = DEFAULT_PORT,
+    out: Out = None,
+) -> None:
+    """Run the core alone."""
+    from thinsense.cli import launch
+    from thinsense.cli.run_display import RunDisplay
+
+    with RunDisplay() as display:
+        done = launch.core(scenario.resolve(reading), broker=broker, host=host, port=port, out=out, onlooker=display)
+    if done.folder.exists():
+        _show_run(done.folder)
+
+
+def _show_run(folder: Path) -> None:
+    from thinsense.core.run_folder import Run
+
+    console.print()
+    show_summary(Run(folder).summary)
+    console.print(f"The run is stored in {folder}")
+
+
+@app.command()
+def fail(selector: Selector, port: Port = DEFAULT_PORT, host: Host = LOOPBACK) -> None:
+    """Break nodes in a live run."""
+    console.print("Failing {channels:,} channels on {nodes:,} nodes.".format(**remote.fail(selector, port, host)))
+
+
+@app.command()
+def restore(selector: Selector, port: Port = DEFAULT_PORT, host: Host = LOOPBACK) -> None:
+    """Repair nodes in a live run. Retired ones stay off."""
+    console.print("Restoring {channels:,} channels on {nodes:,} nodes.".format(**remote.restore(selector, port, host)))
+
+
+@app.command()
+def status(port: Port = DEFAULT_PORT, host: Host = LOOPBACK) -> None:
+    """Show a live run's bytes, energy and error so far."""
+    show_summary(remote.status(port, host))

@@ -1,0 +1,30 @@
+"""What a terminal shows while a run goes on."""
+
+from thinsense.city.times import format_time
+from thinsense.cli.core_process import Ready
+from thinsense.cli.launch import Onlooker
+from thinsense.cli.progress import Bar
+from thinsense.cli.tables import console
+from thinsense.sim.simulation import Simulation
+from thinsense.sim.stage import Stage
+
+
+class RunDisplay(Bar, Onlooker):
+    def ready(self, stage: Stage, core: Ready) -> None:
+        if core.text_problem:
+            self.note(f"{core.text_problem}; congestion is forecast from sensors alone")
+        data = "synthetic" if stage.recording.synthetic else "real"
+        link = f"{core.url}/#token={core.token}" if core.token else core.url
+        console.print(
+            f"{stage.scenario.name}: {len(stage.layout.stations):,} nodes on {data} data. Ctrl-C ends the run."
+        )
+        console.print(f"Open {link} (metrics at {core.url}/metrics)")
+        self.task("Running", 0)
+
+    def playing(self, simulation: Simulation) -> None:
+        stage = simulation.stage
+        if self.is_stale():
+            self.task(
+                "Running", (simulation.time_s - stage.start_s) / (stage.end_s - stage.start_s) if stage.end_s else 0
+            )
+            self.label(format_time(simulation.time_s, stage.layout.timezone)[:16].replace("T", " "))

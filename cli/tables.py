@@ -1,0 +1,71 @@
+"""Figures as tables in a terminal. Users' text is never read as markup."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def figure(value: Any) -> str:
+    if not isinstance(value, int | float):
+        return "" if value is None else str(value)
+    if value != value:
+        return ""
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.3g}"
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for n, name in enumerate(header):
+        table.add_column(name, justify="left" if n < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(figure, row))
+    if table.rows:
+        console.print()
+        console.print(table, soft_wrap=False)
+
+
+def show_summary(summary: dict[str, Any]) -> None:
+    if not summary["run"]:
+        console.print(f"The core of {summary['name']} is waiting for a simulator.")
+        return
+    data = "a synthetic city" if summary["synthetic"] else "real data"
+    console.print(f"{summary['name']} ({data}), {summary['start']} to {summary['end']}")
+    console.print(f"{summary['live_nodes']:,} of {summary['nodes']:,} nodes are live.")
+    costs = {
+        "uplinks": ("uplinks", "sent"),
+        "link bytes": ("bytes", "link"),
+        "MQTT bytes": ("bytes", "mqtt"),
+        **{f"{use} energy, J": ("energy_j", use) for use in summary["energy_j"]},
+    }
+    pairs = {name: (summary[part][key], summary["all_on"][part][key]) for name, (part, key) in costs.items()}
+    show_table(
+        ["cost", "this run", "every node on", "saved"],
+        ([name, ours, full, f"{1 - ours / full:.0%}" if full else ""] for name, (ours, full) in pairs.items()),
+    )
+    show_table(
+        ["estimated", "unit", "readings", f"{summary['model']} MAE", "calendar MAE", "in 90 % band"],
+        (
+            [name, e["unit"], e["readings"], e["mae"], e["calendar_mae"], f"{e['coverage']:.0%}"]
+            for name, e in summary["error"].items()
+        ),
+        left=2,
+    )
+    show_table(
+        ["city congestion", "forecasts", "macro-F1", "persistence macro-F1"],
+        (
+            [f"{horizon} ahead", s["forecasts"], f"{s['macro_f1']:.3f}", f"{s['persistence_macro_f1']:.3f}"]
+            for horizon, s in summary["congestion"].items()
+        ),
+    )
+    console.print()
+    for title, counts in (("Uplinks lost", summary["uplinks"]["lost"]), ("Set aside", summary["rejected"])):
+        if any(counts.values()):
+            console.print(f"{title}: " + ", ".join(f"{n:,} {cause}" for cause, n in counts.items() if n))
+    if summary["text"]["problem"]:
+        console.print(f"Congestion is forecast from sensors alone: {summary['text']['problem']}")

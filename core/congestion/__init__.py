@@ -1,0 +1,1 @@
+"""Congestion forecasts from loop speeds and text reports."""

@@ -1,0 +1,149 @@
+"""A trained congestion model, and the forecaster that runs it. The live core and `predict` both use this."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
+from thinsense.city.recording import Recording, no_reports
+from thinsense.city.times import DAY_S, to_datetimes
+from thinsense.city.views import subset
+from thinsense.core.congestion.levels import LEVELS, hold_last, level_of, quartiles
+from thinsense.core.congestion.method import Lesson, Method
+from thinsense.core.congestion.paper import PAPER_MODELS, PaperMethod
+from thinsense.core.congestion.reports import Embedded
+from thinsense.core.congestion.text import Encoder
+from thinsense.core.dmf.timeline import History, Timeline
+from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
+
+METHODS: dict[str, type[Method]] = dict.fromkeys(PAPER_MODELS, PaperMethod)
+LEAST_HISTORY_S = 2 * DAY_S
+
+
+def detectors(layout: Layout) -> Bools:
+    """The speed channels. If they have several periods, those with the most common one."""
+    speed = np.asarray(layout.channels["quantity"] == "speed")
+    return np.asarray(speed & (layout.group_of == np.bincount(layout.group_of, speed).argmax()))
+
+
+class CongestionModel:
+    def __init__(self, layout: Layout, method: str, encoder: str | None, arrays: Arrays) -> None:
+        """`layout` has the detectors alone. `encoder` is None for a model that reads no text."""
+        self.layout, self.method, self.encoder, self.arrays = layout, method, encoder, arrays
+        self.engine = METHODS[method](method, layout, arrays)
+        self.areas = ["city"]
+        self.horizons_s = [slots * layout.grids[0].period_s for slots in self.engine.horizons]
+
+    @classmethod
+    def fit(
+        cls,
+        recording: Recording,
+        after_s: int,
+        until_s: int,
+        method: str,
+        encoder: Encoder | None,
+        seed: int = 0,
+        watch: Watcher = unwatched,
+    ) -> "CongestionModel":
+        """Train on the speeds and reports that became known in `(after_s, until_s]`."""
+        if method not in METHODS:
+            raise InputError(f"there is no congestion model {method!r}; give a folder or one of {', '.join(METHODS)}")
+        if not detectors(recording.layout).any():
+            raise InputError("the data has no speeds; give a table with a speed column, or a column for each detector")
+        if until_s - after_s < LEAST_HISTORY_S:
+            raise InputError(
+                f"too little history to learn congestion from: {(until_s - after_s) / DAY_S:.1f} days, where "
+                f"{LEAST_HISTORY_S // DAY_S} are needed; give more data, or start later"
+            )
+        history = History(subset(recording, detectors(recording.layout)), after_s, until_s)
+        total, means = np.zeros(len(history.timelines[0])), []
+        for _, speeds in history.chunks(0):
+            means.append(pd.DataFrame(speeds).mean().fillna(np.nanmean(speeds)).to_numpy(np.float32))
+            total += hold_last(speeds, means[-1]).sum(1, np.float64)
+        mean_speed = np.concatenate(means)
+        city_speed = total / len(mean_speed)
+        reports = Embedded.none(1)
+        if encoder:
+            watch("Embedding reports", 0)
+            reports = Embedded.of(recording.reports(after_s, until_s), history.layout, encoder)
+        lesson = Lesson(history, city_speed, quartiles(city_speed), mean_speed, reports, seed)
+        arrays = {
+            "thresholds": lesson.thresholds[None],
+            "mean_speed": mean_speed,
+            "text_size": np.array([reports.embeddings.shape[1]]),
+            **METHODS[method].fit(method, lesson, watch),
+        }
+        return cls(history.layout, method, encoder.name if encoder else None, arrays)
+
+    def save(self, folder: str | Path) -> None:
+        description = {"method": self.method, "encoder": self.encoder, "layout": self.layout.to_dict()}
+        save_model(Path(folder), "congestion", description, self.arrays)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "CongestionModel":
+        with open_model(Path(folder), "congestion") as (about, arrays):
+            return cls(Layout.from_dict(about["layout"]), about["method"], about["encoder"], arrays)
+
+    def held(self, state: Arrays, speeds: Floats) -> Floats:
+        """Speeds in which each detector holds its last reading through a gap."""
+        held = hold_last(speeds, state.get("held", self.arrays["mean_speed"]))
+        state["held"] = held[-1]
+        return held
+
+    def levels(self, held: Floats) -> Ints:
+        """By slot and area."""
+        return level_of(held.mean(1, np.float64, keepdims=True), self.arrays["thresholds"])
+
+    def table(self, times_s: Ints, probabilities: Floats) -> pd.DataFrame:
+        """The standard table of forecasts, from probabilities by time, horizon, area and level."""
+        time, horizon, area = np.indices(probabilities.shape[:3]).reshape(3, -1)
+        rows = probabilities.reshape(-1, len(LEVELS)).astype(np.float32)
+        return pd.DataFrame(
+            {
+                "time": to_datetimes(times_s[time], self.layout.timezone),
+                "horizon_min": np.array(self.horizons_s)[horizon] // 60,
+                "area": pd.Categorical.from_codes(area, self.areas),
+                "level": pd.Categorical.from_codes(rows.argmax(1), LEVELS),
+                **{f"p_{level}": column for level, column in zip(LEVELS, rows.T, strict=True)},
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    times_s: Ints
+    probabilities: Floats
+    """By time, horizon, area and level."""
+    level_now: Ints
+    """By time and area."""
+
+
+class Forecaster:
+    """Takes consecutive slots, any number at a time. A forecast reads no report later than its `time`."""
+
+    def __init__(self, model: CongestionModel, encoder: Encoder | None) -> None:
+        self.model, self.encoder = model, encoder
+        self.state: Arrays = {}
+        self.reports = no_reports()
+
+    def hear(self, reports: pd.DataFrame) -> None:
+        if self.encoder:
+            self.reports = pd.concat([self.reports, reports]).sort_values("time_s", kind="stable")
+
+    def advance(self, slots: range, speeds: Floats) -> Forecasts:
+        model = self.model
+        timeline = Timeline.of(model.layout, 0, slots)
+        reports = Embedded.none(int(model.arrays["text_size"][0]))
+        if self.encoder and len(self.reports):
+            span_s = [timeline.starts_s[0] - model.engine.report_window_s - 1, timeline.starts_s[-1]]
+            first, stop = self.reports["time_s"].searchsorted(span_s, "right")
+            reports = Embedded.of(self.reports.iloc[first:stop], model.layout, self.encoder)
+            self.reports = self.reports.iloc[first:]
+        held = model.held(self.state, speeds)
+        return Forecasts(
+            timeline.starts_s, model.engine.forecast(self.state, timeline, held, reports), model.levels(held)
+        )

@@ -1,0 +1,65 @@
+"""Every channel's calendar and spread, which all methods share, and the interface of a method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from thinsense.city.arrays import Floats, Ints
+from thinsense.city.layout import Layout
+from thinsense.core.dmf.anomalies import Series
+from thinsense.core.dmf.calendar import bins_for, calendar_values, fit_calendar, spread_of
+from thinsense.core.dmf.timeline import History, Timeline
+from thinsense.core.model_folder import Arrays, Watcher
+
+
+class Band(NamedTuple):
+    """Slots by channels. Only what stands at a missing reading means anything."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A group's readings over some slots, beside their calendar."""
+
+    timeline: Timeline
+    values: Floats
+    calendar: Floats
+
+
+class Method(Protocol):
+    """A way to estimate. All that it learns is in `arrays`, and all that it remembers in `state`."""
+
+    def __init__(self, layout: Layout, arrays: Arrays) -> None: ...
+
+    @classmethod
+    def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays: ...
+
+    def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]: ...
+
+
+def borrow(values: Floats, series: Ints, fallback: float) -> None:
+    """Channels (the last axis) with no history take the mean of their series, such as a station that joins late."""
+    unknown = np.isnan(values).reshape(-1, len(series)).any(0)
+    for n in np.unique(series[unknown]):
+        known = (series == n) & ~unknown
+        values[..., (series == n) & unknown] = values[..., known].mean(-1, keepdims=True) if known.any() else fallback
+
+
+def fit_baseline(history: History, watch: Watcher) -> Arrays:
+    layout, arrays = history.layout, {}
+    for n, (group, series) in enumerate(zip(layout.groups, Series(layout).of, strict=True)):
+        local, calendars, spreads = history.timelines[n].local, [], []
+        for columns, values in history.chunks(n):
+            calendars.append(fit_calendar(values, local, bins_for(group.grid.period_s)))
+            spreads.append(spread_of(values - calendar_values(calendars[-1], local)))
+            watch("Fitting calendars", (group.channels.start + columns[-1] + 1) / len(layout.channels))
+        calendar, spread = np.concatenate(calendars, 2), np.concatenate(spreads)
+        borrow(calendar, series, 0)
+        borrow(spread, series, 1)
+        arrays[f"calendar/{n}"], arrays[f"spread/{n}"] = calendar, np.maximum(spread, 1e-6)
+    return arrays

@@ -1,0 +1,91 @@
+"""A run's folder, as the core writes it. Only whole files ever appear in it."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Floats, Ints
+from thinsense.city.documents import replacing, write_text
+from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
+from thinsense.city.recording import readings_table
+from thinsense.city.times import DAY_S
+from thinsense.core.dmf.model import Estimates
+from thinsense.core.dmf.timeline import Timeline
+
+FORMAT = 1
+PART_ROWS = 1_000_000
+
+
+def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]]) -> pd.DataFrame:
+    """The standard table with `source`, `low` and `high`, from a group, its slots' times and its estimates."""
+    columns: list[tuple[Any, ...]] = []
+    for group, times_s, estimates in filled:
+        channels = layout.groups[group].channels
+        channel = np.tile(np.arange(channels.start, channels.stop), len(times_s))
+        flat = estimates.value.ravel(), estimates.low.ravel(), estimates.high.ravel()
+        columns.append((np.repeat(times_s, layout.groups[group].size), channel, *flat))
+    time_s, channel, value, low, high = map(np.concatenate, zip(*columns, strict=True))
+    source = pd.Categorical.from_codes((~np.isnan(low)).view(np.int8), ["measured", "estimated"])
+    return readings_table(layout, time_s, channel, value).assign(source=source, low=low, high=high)
+
+
+def check_unused(folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} is in use, and a run never overwrites anything; give another --out")
+
+
+class Store:
+    """Gathers steps, and writes a Parquet part for each day or each million rows. A part is named for its end."""
+
+    def __init__(self, folder: Path, layout: Layout, retention_s: int | None = None) -> None:
+        self.folder, self._layout, self._retention_s = folder, layout, retention_s
+        self._readings: list[tuple[int, Ints, Estimates]] = []
+        self._forecasts: list[tuple[Ints, Floats]] = []
+        self._rows = 0
+
+    def add_readings(self, group: int, timeline: Timeline, estimates: Estimates) -> None:
+        self._readings.append((group, timeline.starts_s, estimates))
+        self._rows += estimates.value.size
+
+    def add_forecasts(self, times_s: Ints, probabilities: Floats) -> None:
+        self._forecasts.append((times_s, probabilities))
+
+    def is_due(self, after_s: int, time_s: int) -> bool:
+        return self._rows >= PART_ROWS or time_s // DAY_S > after_s // DAY_S
+
+    def flush(self, time_s: int, forecast_table: Callable[[Ints, Floats], pd.DataFrame] | None) -> None:
+        if self._readings:
+            self._write_part("readings", time_s, estimates_table(self._layout, self._readings))
+        if self._forecasts and forecast_table:
+            self._write_part(
+                "forecasts", time_s, forecast_table(*map(np.concatenate, zip(*self._forecasts, strict=True)))
+            )
+        self._readings, self._forecasts, self._rows = [], [], 0
+
+    def _write_part(self, name: str, time_s: int, table: pd.DataFrame) -> None:
+        self.write_table(f"{name}/{_part_name(time_s)}", table)
+        if self._retention_s:
+            for part in (self.folder / name).glob("part-*.parquet"):
+                if part.name <= _part_name(time_s - self._retention_s):
+                    part.unlink()
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        with replacing(self.folder / name, self.folder) as partial:
+            table.to_parquet(partial, index=False)
+
+    def write_scenario(self, text: str) -> None:
+        write_text(self.folder / "scenario.yaml", text)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        write_text(
+            self.folder / "summary.json", json.dumps({"format": FORMAT, **summary}, indent=2, ensure_ascii=False)
+        )
+
+
+def _part_name(time_s: int) -> str:
+    return f"part-{str(np.datetime64(time_s, 's')).replace('-', '').replace(':', '')}Z.parquet"

@@ -1,0 +1,1 @@
+"""The simulated devices: sensors, links, faults and their meters."""

@@ -1,0 +1,56 @@
+"""What sensing costs. docs/edge.md gives the source of each figure, or calls it an assumption."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Bools, Floats
+from thinsense.city.layout import Layout
+from thinsense.city.units import Joules, Settings, Watts
+
+
+class Sensor(Settings):
+    """It draws its energy while any of its quantities is switched on."""
+
+    quantities: tuple[str, ...]
+    reading: Joules = 0
+    power: Watts = 0
+
+
+SENSORS = {
+    name: Sensor.model_validate(settings)
+    for name, settings in {
+        "particulates": {"quantities": ["pm25", "pm10"], "reading": "9J"},
+        "nitrogen": {"quantities": ["no", "no2", "nox"], "power": "726µW"},
+        "so2": {"quantities": ["so2"], "power": "363µW"},
+        "co": {"quantities": ["co"], "power": "363µW"},
+        "o3": {"quantities": ["o3"], "power": "363µW"},
+        "voc": {"quantities": ["toluene", "benzene", "ethylbenzene"], "power": "100mW"},
+        "thermohygrometer": {"quantities": ["temperature", "humidity"], "reading": "1.3µJ"},
+        "anemometer": {"quantities": ["wind_speed", "wind_direction"], "power": "24mW"},
+        "sound": {"quantities": ["noise"], "power": "14.19mW"},
+        "magnetometer": {"quantities": ["traffic"], "power": "0.5mW"},
+        "loop": {"quantities": ["speed"], "power": "2W"},
+    }.items()
+}
+
+
+class Sensors:
+    """The sensors fitted across a city. A quantity that no sensor names costs nothing to read."""
+
+    def __init__(self, layout: Layout, overrides: Mapping[str, Sensor]) -> None:
+        models = [*{**SENSORS, **overrides}.values(), Sensor(quantities=())]
+        model_of = {name: n for n, sensor in enumerate(models) for name in sensor.quantities}
+        model = np.array([model_of.get(q.name, len(models) - 1) for q in layout.quantities])[layout.quantity_of]
+        self._layout = layout
+        self._fitted = pd.factorize((layout.station_of * len(layout.grids) + layout.group_of) * len(models) + model)[0]
+        period_s = np.array([grid.period_s for grid in layout.grids])[layout.group_of]
+        self._slot_j = (
+            np.array([m.reading for m in models])[model] + np.array([m.power for m in models])[model] * period_s
+        )
+
+    def channel_j(self, on: Bools) -> Floats:
+        """The energy of one slot for each channel. Channels that share a sensor share its cost."""
+        sharing = np.bincount(self._fitted, on)[self._fitted]
+        return np.asarray(self._slot_j * on / np.maximum(sharing, 1))

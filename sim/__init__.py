@@ -1,0 +1,1 @@
+"""Scenarios, and the SimPy clock that plays them."""

@@ -1,0 +1,50 @@
+"""A run with no broker: the simulator hands its messages straight to a core in the same process."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from thinsense.broker.messages import Message
+from thinsense.core.engine import Engine, Models
+from thinsense.core.run_folder import Run
+from thinsense.core.service import Service
+from thinsense.core.store import Store, check_unused
+from thinsense.sim.player import Player
+from thinsense.sim.scenario import Scenario, load_scenario
+from thinsense.sim.simulation import Simulation
+from thinsense.sim.training import staged, train_models
+
+
+class Pipe:
+    """One end of an in-process transport. `turn` gives the other end its chance to answer."""
+
+    bytes_sent = 0
+    connected = True
+
+    def __init__(self, incoming: list[Message], outgoing: list[Message], turn: Callable[[], object] = bool) -> None:
+        self._incoming, self._outgoing, self._turn = incoming, outgoing, turn
+
+    def publish(self, messages: Iterable[Message]) -> None:
+        self._outgoing.extend(messages)
+
+    def poll(self, timeout_s: float) -> list[Message]:
+        self._turn()
+        messages = self._incoming.copy()
+        self._incoming.clear()
+        return messages
+
+    def acknowledge(self) -> None:
+        pass
+
+
+def run_direct(scenario: str | Path | Scenario, out: str | Path) -> Run:
+    """The result of `run`, apart from `bytes.mqtt_total` and the wall times, as fast as it goes and with no API."""
+    check_unused(Path(out))
+    stage = staged(load_scenario(scenario).with_values({"speed": "max"}))
+    simulation, trained = Simulation(stage), train_models(stage)
+    models = Models.load(trained.dmf, trained.congestion, trained.text_problem)
+    engine = Engine(models, simulation.topics, Store(Path(out), stage.layout, stage.scenario.retention))
+    up: list[Message] = []
+    down: list[Message] = []
+    service = Service(engine, Pipe(up, down))
+    Player(simulation, Pipe(down, up, lambda: service.done or service.turn(0))).play()
+    return Run(out)

@@ -1,0 +1,150 @@
+"""Scenarios: everything that decides a run's result. docs/scenarios.md describes each key."""
+
+import re
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from thinsense.city.documents import read_yaml, to_yaml, validated
+from thinsense.city.errors import InputError
+from thinsense.city.times import parse_duration, parse_time
+from thinsense.city.units import Duration, Metres, Settings
+from thinsense.core.congestion.text import DEFAULT_ENCODER
+from thinsense.edge.sensors import Sensor
+
+FORMAT = 1
+MAX_NODES = 1_000_000
+
+Kind = Literal["air", "weather", "noise", "traffic", "loop"]
+Selector = Annotated[str, BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v)]
+
+
+class Synthetic(Settings):
+    nodes: int = Field(default=300, ge=1, le=MAX_NODES)
+    mix: dict[Kind, Annotated[float, Field(ge=0)]] | None = None
+    width: Metres | None = None
+    periods: dict[Kind, Duration] = {}
+
+
+class Data(Settings):
+    path: Path | None = None
+    timezone: str | None = None
+    holidays: str | None = None
+    stations: Path | None = None
+    graph: Path | None = None
+    units: dict[str, str] = {}
+    missing: tuple[str, ...] = ()
+    time_format: str | None = None
+
+
+class Fault(Settings):
+    select: Selector
+    start: str = "0s"
+    """A time, or how long after the start of the run."""
+    duration: Duration | None = None
+
+
+class Change(Settings):
+    """A command that was given while the run was live."""
+
+    at: str
+    action: Literal["fail", "restore"]
+    select: Selector
+
+
+class Scenario(Settings):
+    format: int = FORMAT
+    name: str = Field(default="city", pattern=r"^[A-Za-z0-9_.-]{1,40}$")
+    synthetic: Synthetic = Synthetic()
+    data: Data | None = None
+    start: str | None = None
+    duration: Duration | None = None
+    history: Duration = 28 * 86400
+    seed: int = Field(default=0, ge=0, lt=1 << 32)
+    speed: Annotated[float, Field(gt=0)] | None = None
+    keep: Selector = "all"
+    faults: tuple[Fault, ...] = ()
+    changes: tuple[Change, ...] = ()
+    payload: Literal["packed", "json"] = "packed"
+    qos: int = Field(default=1, ge=0, le=1)
+    sensors: dict[str, Sensor] = {}
+    model: str = "itr"
+    congestion: str = "cross-attention"
+    encoder: str = DEFAULT_ENCODER
+    reference: bool = True
+    retention: Duration | None = None
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, number: int) -> int:
+        if number != FORMAT:
+            raise ValueError(f"this thinsense reads format {FORMAT}, not {number}; upgrade thinsense")
+        return number
+
+    @field_validator("speed", mode="before")
+    @classmethod
+    def _max_is_unpaced(cls, speed: Any) -> Any:
+        if isinstance(speed, str) and not re.fullmatch(r"max|[-+\d.e]+", speed):
+            raise ValueError(f"{speed!r} is not a speed; write simulated seconds a second, such as 1800, or max")
+        return None if speed == "max" else speed
+
+    def to_dict(self) -> dict[str, Any]:
+        document = self.model_dump(mode="json", exclude={"synthetic" if self.data else "data"}, exclude_none=True)
+        return {key: value for key, value in document.items() if value not in ([], {}) or key == "data"}
+
+    def to_yaml(self) -> str:
+        return to_yaml(self.to_dict())
+
+    def with_values(self, values: Mapping[str, Any]) -> "Scenario":
+        """A copy with some keys, such as `synthetic.nodes`, set as they would be in a file."""
+        document = self.to_dict()
+        for dotted, value in values.items():
+            *parents, key = dotted.split(".")
+            part = document
+            for parent in parents:
+                part = part.setdefault(parent, {})
+            part[key] = value
+        return validated(Scenario, document, f"scenario {self.name}")
+
+
+def packaged() -> dict[str, Path]:
+    folder = Path(str(resources.files("thinsense.sim") / "scenarios"))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_scenario(source: "str | Path | Scenario") -> Scenario:
+    """A packaged scenario by its name, or a YAML file. A file's paths are relative to the file."""
+    if isinstance(source, Scenario):
+        return source
+    path = packaged().get(str(source)) or Path(source)
+    if not path.is_file():
+        raise InputError(f"there is no scenario {str(source)!r}; give a YAML file or one of {', '.join(packaged())}")
+    name = re.sub(r"[^A-Za-z0-9_.-]", "-", path.stem)[:40]
+    scenario = validated(Scenario, {"name": name, **read_yaml(path)}, str(source))
+    return anchored(scenario, path.parent)
+
+
+def anchored(scenario: Scenario, folder: Path) -> Scenario:
+    """The scenario with its paths made absolute, so that its stored copy runs from anywhere."""
+    paths = {f"data.{key}": value for key, value in scenario.data or () if isinstance(value, Path)}
+    for key in ("model", "congestion", "encoder"):  # each is a name, unless a model's folder has that name
+        if any((folder / getattr(scenario, key) / file).is_file() for file in ("model.json", "config.json")):
+            paths[key] = Path(getattr(scenario, key))
+    return scenario.with_values({key: str((folder / path.expanduser()).resolve()) for key, path in paths.items()})
+
+
+def parse_fault(text: str) -> dict[str, str]:
+    """`SELECTOR[@START[+DURATION]]` as the keys of a `Fault`."""
+    selector, _, when = text.partition("@")
+    parts = re.fullmatch(r"(.*?)(?:\+([^+:]*))?", when)
+    assert parts
+    fault = {"select": selector, "start": parts[1], "duration": parts[2]}
+    return {key: value for key, value in fault.items() if value or key == "select"}
+
+
+def moment_s(text: str, start_s: int, timezone: str) -> int:
+    """A time, written as a date or as how long after the start."""
+    return parse_time(text, timezone) if re.match(r"\d{4}-", text) else start_s + parse_duration(text)

@@ -1,0 +1,80 @@
+"""A scenario made concrete: its recording, the span of its history and of its run, and what is on."""
+
+import hashlib
+from dataclasses import dataclass
+
+from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
+from thinsense.city.readers import ReadOptions, read
+from thinsense.city.recording import Recording
+from thinsense.city.synthetic import SyntheticCity
+from thinsense.city.times import DAY_S, format_time, parse_time
+from thinsense.city.views import in_use, seen_through
+from thinsense.sim.scenario import Scenario
+
+SYNTHETIC_START = "2026-03-02"
+
+
+@dataclass(frozen=True)
+class Stage:
+    scenario: Scenario
+    recording: Recording
+    history_s: int
+    """Models train on what became known from here to `start_s`."""
+    start_s: int
+    end_s: int | None
+    """None runs until stopped."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def layout(self) -> Layout:
+        return self.recording.layout
+
+    @property
+    def run_id(self) -> str:
+        """The same for runs that give the same result, live commands aside."""
+        settings = self.scenario.model_dump_json(exclude={"speed", "changes"})
+        return hashlib.sha256((settings + self.layout.fingerprint).encode()).hexdigest()[:12]
+
+
+def open_stage(scenario: Scenario, layout: Layout | None = None) -> Stage:
+    """Read or make the scenario's city. With the `layout` of a ready model, it has that model's channels."""
+    recording, notes = _recording(scenario)
+    timezone = recording.layout.timezone
+    if scenario.start or recording.synthetic:
+        start_s = parse_time(scenario.start or SYNTHETIC_START, timezone)
+    else:  # the last fifth of the data
+        start_s = recording.end_s - max((recording.end_s - recording.start_s) // 5 // DAY_S, 1) * DAY_S
+    covered = f"{format_time(recording.start_s, timezone)[:10]} to {format_time(recording.end_s - 1, timezone)[:10]}"
+    if not recording.start_s <= start_s < recording.end_s:
+        raise InputError(
+            f"the start {format_time(start_s, timezone)[:10]} lies outside the data, which covers {covered}; "
+            "choose a --start within it"
+        )
+    end_s = None if recording.synthetic else recording.end_s
+    if scenario.duration:
+        end_s = min(start_s + scenario.duration, recording.end_s)
+        if end_s < start_s + scenario.duration:
+            notes.append(f"the data covers {covered}, so the run ends early")
+    history_s = max(recording.start_s, start_s - scenario.history)
+    if layout:
+        recording, unknown = seen_through(recording, layout)
+        if unknown:
+            notes.append(f"left out, since the model does not know them: {', '.join(unknown[:10])}")
+    elif end_s and not recording.synthetic:
+        recording = in_use(recording, history_s, end_s)
+    resolved = scenario.with_values({"start": format_time(start_s, timezone)})
+    return Stage(resolved, recording, history_s, start_s, end_s, tuple(notes))
+
+
+def _recording(scenario: Scenario) -> tuple[Recording, list[str]]:
+    if not scenario.data:
+        city = scenario.synthetic
+        mix = {str(kind): share for kind, share in city.mix.items()} if city.mix else None
+        periods = {str(kind): period_s for kind, period_s in city.periods.items()}
+        return SyntheticCity(city.nodes, scenario.seed, mix, city.width, periods), []
+    if not scenario.data.path:
+        raise InputError(f"the scenario {scenario.name} runs on real data; give its folder with --data")
+    recording = read(scenario.data.path, ReadOptions(**scenario.data.model_dump(exclude={"path"})))
+    dropped = ", ".join(f"{count:,} {cause}" for cause, count in recording.dropped.most_common())
+    return recording, [*recording.notes, *([f"dropped from the data: {dropped}"] if dropped else [])]

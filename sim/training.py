@@ -1,0 +1,98 @@
+"""The models that a scenario needs, trained on the data before its start, and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
+from thinsense.core.congestion.model import METHODS, CongestionModel, detectors
+from thinsense.core.congestion.text import Encoder, EncoderUnavailable
+from thinsense.core.dmf.model import Model
+from thinsense.core.model_folder import Watcher, describe_model, unwatched
+from thinsense.sim.scenario import Scenario
+from thinsense.sim.stage import Stage, open_stage
+
+
+@dataclass(frozen=True)
+class Trained:
+    dmf: Path
+    congestion: Path | None
+    text_problem: str | None
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("THINSENSE_CACHE") or platformdirs.user_cache_dir("thinsense"))
+
+
+def _is_folder(name: str) -> bool:
+    return Path(name).is_absolute() or Path(name).name != name
+
+
+def staged(scenario: Scenario) -> Stage:
+    """The scenario's stage. If it names a trained model, the city has that model's channels."""
+    known = describe_model(Path(scenario.model), "dmf")["layout"] if _is_folder(scenario.model) else None
+    return open_stage(scenario, Layout.from_dict(known) if known else None)
+
+
+def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
+    scenario, recording, span = stage.scenario, stage.recording, (stage.history_s, stage.start_s)
+    city = _code_fingerprint(), recording.fingerprint, span, scenario.seed
+    if not _is_folder(scenario.congestion) and scenario.congestion not in (*METHODS, "none"):
+        raise InputError(
+            f"there is no congestion model {scenario.congestion!r}; choose from {', '.join(METHODS)}, none"
+        )
+
+    dmf = Path(scenario.model)
+    if not _is_folder(scenario.model):
+        dmf = _cached(
+            (*city, scenario.model), lambda: Model.fit(recording, *span, scenario.model, scenario.seed, watch)
+        )
+    if scenario.congestion == "none" or not detectors(stage.layout).any():
+        return Trained(dmf, None, None)
+    if _is_folder(scenario.congestion):
+        return Trained(dmf, Path(scenario.congestion), None)
+
+    def congestion(encoder: str | None) -> Path:
+        def fit() -> CongestionModel:
+            watch("Loading the text encoder" if encoder else "Reading speeds", 0)
+            reader = Encoder(encoder) if encoder else None
+            return CongestionModel.fit(recording, *span, scenario.congestion, reader, scenario.seed, watch)
+
+        return _cached((*city, scenario.congestion, encoder), fit)
+
+    try:
+        return Trained(dmf, congestion(None if scenario.encoder == "none" else scenario.encoder), None)
+    except EncoderUnavailable as error:
+        return Trained(dmf, congestion(None), str(error))
+
+
+def _cached(key: object, fit: Callable[[], Model | CongestionModel]) -> Path:
+    folder = cache_folder() / "models" / hashlib.sha256(repr(key).encode()).hexdigest()[:20]
+    if not (folder / "model.json").exists():
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder.with_suffix(".lock")).acquire()
+        except OSError as error:
+            raise InputError(
+                f"cannot write the cache {folder.parent} ({error.strerror}); set THINSENSE_CACHE"
+            ) from None
+        with lock:
+            if not (folder / "model.json").exists():
+                fit().save(folder)
+    return folder
+
+
+def _code_fingerprint() -> str:
+    """Of the code that makes cities and models, so that an upgrade never meets a stale model."""
+    digest = hashlib.sha256()
+    for package in ("city.synthetic", "core.dmf", "core.congestion"):
+        for path in sorted(Path(str(resources.files(f"thinsense.{package}"))).glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
