@@ -47,4 +47,4 @@ def readings(position: Ints, time_s: Floats, value: Floats) -> tuple[Ints, Ints,
     position, time_s, value = np.broadcast_arrays(position, time_s, value)
     kept = ~(np.isnan(time_s) | np.isnan(value))
     with np.errstate(over="ignore"):
-        return position[kept], time_s[kept].astype(np.int64), value[kept].astype(np.float32)
+        return position[kept], time_s[kept].astype(np.int64), value[kept].astype(np.float32) + 0  # not -0

@@ -19,6 +19,7 @@ from thinsense.city.readers.tables import (
     is_filled_week,
     table_batch,
     value_columns,
+    with_degrees,
 )
 from thinsense.city.readers.time_columns import TimeColumns
 
@@ -90,7 +91,7 @@ class Contents:
             self._add_timeless(sheet)
         elif holds_reports(sheet):
             self.reports.append(sheet)
-        elif columns := value_columns(sheet, time):
+        elif columns := value_columns(sheet := with_degrees(sheet), time):
             self._keep(table_batch(sheet, time, columns, job))
         elif holds_quantities(sheet):
             raise sheet.error("has no numbers under its header; check the separator and the columns' order")

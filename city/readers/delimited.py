@@ -3,26 +3,25 @@
 import csv
 import io
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from thinsense.city.errors import InputError
 from thinsense.city.readers.names import is_known
 from thinsense.city.readers.sheet import HEAD_ROWS, Sheet, find_header
 
 _HEAD_CHARACTERS = 1 << 22
+_END = "end"
 
 
 def text_sheet(name: str, content: bytes) -> Sheet:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
-    if not decoded:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
-    text = str(decoded.best())
+    if len(content) < 4:  # at most a byte order mark
+        return row_sheet(name, [])
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     lines = list(itertools.islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=""), HEAD_ROWS))
     separator = max(";\t,|", key=lambda mark: _fitness(lines, mark))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -48,8 +47,7 @@ def text_sheet(name: str, content: bytes) -> Sheet:
                 return columns
             except pa.ArrowInvalid:
                 pass
-        ragged = csv.reader(io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True)
-        return _columns(name, len(header), _whole(name, ragged, skipped), skipped)
+        return _columns(name, len(header), _ragged_rows(name, body, separator, skipped), skipped)
 
     last = body[-4096:].splitlines()[-1:]
     ends = [*rows[start : start + 1], *csv.reader(last, delimiter=separator)]
@@ -71,11 +69,13 @@ def _fitness(lines: list[str], separator: str) -> tuple[int, bool, int]:
     return names if 2 * len(rows) >= len(lines) else 0, separator != "," and 2 * count > len(lines), count
 
 
-def _whole(name: str, rows: Iterable[list[str]], skipped: int) -> Iterable[list[str]]:
-    for n, row in enumerate(rows, skipped + 1):
-        if row and re.search(r"[\r\n]\Z", row[-1]) and len(row[-1].splitlines()) > 2:
-            raise InputError(f"{name} has a quote in row {n} that is never closed; close or remove it")
-        yield row
+def _ragged_rows(name: str, body: str, separator: str, skipped: int) -> list[list[str]]:
+    lines = io.StringIO(f"{body}\n{_END}", newline="")
+    *rows, last = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    if last != [_END]:
+        row = skipped + len(rows) + 1
+        raise InputError(f"{name} has a quote in row {row} that is never closed; close or remove it")
+    return rows
 
 
 def _columns(name: str, width: int, rows: Iterable[list[str]], skipped: int) -> list[pa.ChunkedArray]:

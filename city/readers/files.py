@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from thinsense.city.readers.sheet import Sheet, check_rows
 MAX_BYTES = 2 * 1024**3
 """The most that a text file, or the content of one archive, may unpack to."""
 
-Data = Path | str | pd.DataFrame
+Data: TypeAlias = Path | str | pd.DataFrame
 
 _PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HDF5 = (".h5", ".hdf5", ".hdf")
@@ -109,7 +109,7 @@ def _parse(name: str, path: PurePath, source: Path | io.BytesIO, passed: list[st
         with zipfile.ZipFile(source) as archive:
             _check_size(name, sum(member.file_size for member in archive.infolist()))
             members = {f"{name}/{m.filename}": m for m in archive.infolist() if not m.is_dir()}
-            for inner in _tables(sorted(members), passed):
+            for inner in _tables(sorted(members), passed) if len(members) > 1 else members:
                 yield from _open(inner, io.BytesIO(archive.read(members[inner])), passed)
     elif path.suffix in (".parquet", ".pq"):
         yield _parquet_sheet(name, source)

@@ -20,7 +20,10 @@ from thinsense.city.times import DAY_S, HOUR_S
 
 MAX_TRAFFIC = 10_000
 """Vehicles an hour. Madrid's detectors pass this only when they are faulty."""
+MIN_TEMPERATURE = -20
+"""°C. The cold spell of January 2021 reached -17; faulty sensors report -23 to -55, some in July."""
 
+_TEMPERATURE = 83
 _MAGNITUDES = {
     1: "so2",
     6: "co",
@@ -35,7 +38,7 @@ _MAGNITUDES = {
     35: "ethylbenzene",
     81: "wind_speed",
     82: "wind_direction",
-    83: "temperature",
+    _TEMPERATURE: "temperature",
     86: "humidity",
     88: "radiation",
     89: "precipitation",
@@ -82,6 +85,8 @@ def air_or_weather(sheet: Sheet, job: Job) -> Batch | None:
     job.drop("quantity not used (pressure, UV, hydrocarbons)", present & ~wanted)
     job.drop("flagged invalid", present & wanted & ~valid)
     job.drop("not a number", cells.unreadable & wanted & valid)
+    frozen = wanted & valid & (heads[1] == _TEMPERATURE) & (cells.values < MIN_TEMPERATURE)
+    job.drop("impossible value", frozen)
     position, pairs = pd.factorize(np.where(wanted, heads[0] * 100 + heads[1], np.nan))
     series = [(int(pair // 100), _MAGNITUDES[int(pair % 100)]) for pair in pairs]
     return _batch(
@@ -90,7 +95,7 @@ def air_or_weather(sheet: Sheet, job: Job) -> Batch | None:
         [Series(f"{QUANTITIES[name].kind}-{number}", name) for number, name in series],
         position,
         _hours(sheet, job, clock_of(*heads[2:]), 24),
-        np.where(valid & wanted, cells.values, np.nan),
+        np.where(valid & wanted & ~frozen, cells.values, np.nan),
         HOUR_S,
     )
 

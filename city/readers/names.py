@@ -48,12 +48,12 @@ _ALIASES = {
     "ethylbenzene": "ebe",
     "temperature": "temp airtemp airtemperature temperatura temperatur",
     "humidity": "rh hum relhum relativehumidity humedad",
-    "wind_speed": "ws wspd wind windspd",
+    "wind_speed": "ws wspd wspm wind windspd",
     "wind_direction": "wd wdir winddir",
     "precipitation": "precip prcp rain rainfall precipitacion",
     "radiation": "solar solarradiation globalradiation irradiance ghi",
     "noise": "laeq leq noiselevel soundlevel ruido",
-    "traffic": "trafficflow trafficintensity intensidad",
+    "traffic": "trafficflow trafficvolume trafficintensity intensidad",
     "speed": "trafficspeed vehiclespeed velocidad",
 }
 _QUANTITIES = {
@@ -61,7 +61,9 @@ _QUANTITIES = {
 }
 _FILLERS = ("avg", "average", "mean", "hourly", "daily", "concentration", "conc", "value")
 _KNOWN = {spelling for spellings in ROLES.values() for spelling in spellings} | {"id"}
-_BRACKETS = re.compile(r"(.+?)\s*[(\[](.*)[)\]]")
+# What else stands in brackets is a remark, as in `Temp (roof)`.
+_UNIT_LIKE = re.compile(r"(?i)[/^°]|[-−][123]|\b(?:per|ppt|bft|beaufort|tenths?|k?pa|inhg|m?v|m)\b")
+_BRACKETS = re.compile(r"(.+?)\s*[(\[（［](.*)[)\]）］]")
 
 
 def words(name: str) -> list[str]:
@@ -78,15 +80,15 @@ def key(name: str) -> str:
 
 def split_unit(name: str) -> tuple[str, str]:
     """A name and what follows it in brackets."""
-    found = _BRACKETS.fullmatch(unicodedata.normalize("NFKC", name))
-    return (name[: re.search(r"\s*[(\[（［]|$", name).start()], found[2].strip()) if found else (name, "")  # type: ignore[union-attr]
+    found = _BRACKETS.fullmatch(name)
+    return (found[1], found[2].strip()) if found else (name, "")
 
 
 @lru_cache(4096)
 def quantity_and_unit(name: str) -> tuple[str, str]:
     """The quantity that a name stands for, or else the name itself, and the unit that it states."""
     bare, bracketed = split_unit(name)
-    unit = known_unit(bracketed) or bracketed
+    unit = known_unit(bracketed) or (bracketed if _UNIT_LIKE.search(bracketed) else "")
     if bare.rstrip() in ("No", "No.", "no.", "NO.") and not unit:  # a row number, not nitric oxide
         return name, ""
     parts = [word for word in words(bare) if word not in _FILLERS]
@@ -94,7 +96,7 @@ def quantity_and_unit(name: str) -> tuple[str, str]:
         ending = known_unit("".join(parts[cut:]))
         if (found := _QUANTITIES.get("".join(parts[:cut]))) and (ending or cut == len(parts)):
             return found, unit or ending or ""
-    return bare.strip(), unit
+    return (bare.strip(), unit) if unit else (name, "")
 
 
 def is_known(name: str) -> bool:
@@ -105,5 +107,5 @@ def is_label(name: str) -> bool:
     """Whether a column's numbers name or order things, and so are not readings."""
     parts = words(split_unit(name)[0])
     labels = "id idx index key code no nr num number row rownum rowid objectid fid seq serial flag qc"
-    calendar = "weekday dayofweek week elevation altitude"
-    return not parts or parts[0] in ("id", "unnamed") or parts[-1] in f"{labels} {calendar}".split()
+    facts = "weekday dayofweek week elevation altitude freeway lanes zip postcode"
+    return not parts or parts[0] in ("id", "unnamed") or parts[-1] in f"{labels} {facts}".split()

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,11 @@ def numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = None, mi
     if all(pa.types.is_integer(a.type) or pa.types.is_floating(a.type) for a in arrays):
         values = np.stack([a.to_numpy() for a in arrays], dtype=np.float64)
         return Numbers(values, np.zeros(shape, bool))
-    cells = pa.chunked_array([chunk for a in arrays for chunk in _text(a).chunks], pa.string())
+    cells = pa.chunked_array([chunk for a in arrays for chunk in a.cast(pa.string()).chunks], pa.string())
+    if (decimal or ("," if sheet.separator == ";" else ".")) == ".":
+        with suppress(pa.ArrowInvalid):  # a clean file needs none of what follows
+            values = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()).to_numpy()
+            return Numbers(np.where(np.isinf(values), np.nan, values).reshape(shape), np.isinf(values).reshape(shape))
     coded = pc.dictionary_encode(cells.combine_chunks(), null_encoding="encode")
     texts, position = pc.fill_null(coded.dictionary, ""), coded.indices.to_numpy().reshape(shape)
 
@@ -85,17 +90,13 @@ def numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = None, mi
     return Numbers(values[position], unreadable[position], stated, list(units))
 
 
-def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return cells.cast(pa.string())
-
-
 def is_number(text: str) -> bool:
     return bool(_readings(text)[0])
 
 
-def missing_values(missing: Sequence[str]) -> list[float]:
-    """The numbers among the user's codes for a missing value."""
-    return [next(iter(found.values())) for code in missing if (found := _readings(code)[0])]
+def loose_numbers(texts: Sequence[str]) -> list[float]:
+    """The numbers among a few texts. Where either mark could be the decimal one, it is the point."""
+    return [next(iter(found.values())) for text in texts if (found := _readings(text)[0])]
 
 
 def _readings(text: str) -> tuple[dict[str, float], str]:

@@ -47,8 +47,9 @@ def infer_grids(times: Sequence[Ints], quantities: Sequence[str], zones: Sequenc
     # Two readings say little, so such a channel follows the others of its quantity where it can.
     usual: dict[str, Counter[Grid]] = {name: Counter() for name in ("", *quantities)}
     for grid, name, time_s in zip(found, quantities, times, strict=True):
-        for counts in (usual[name], usual[""]) if grid else ():
-            counts[grid] += len(time_s)  # type: ignore[index]
+        if grid:
+            usual[name][grid] += len(time_s)
+            usual[""][grid] += len(time_s)
     grids = []
     for grid, name, time_s in zip(found, quantities, times, strict=True):
         if grid is None or len(time_s) < 3:
@@ -79,7 +80,7 @@ def _grid(time_s: Ints, zones: Sequence[str], job: Job) -> Grid | None:
         return None
     short, middle = int(gaps[len(gaps) // 4]), int(gaps[(len(gaps) - 1) // 2])
     periods = [p for p in _USUAL_S if min(short / 6, 300) <= p <= short * 1.2 + (p > HOUR_S) * HOUR_S]
-    usual = any(abs(middle - p) <= max(2 * tolerance_s(p), (p > 4 * HOUR_S) * HOUR_S) for p in _USUAL_S)
+    usual = any(abs(middle - p) <= max(tolerance_s(p) // 4, (p > 4 * HOUR_S) * HOUR_S) for p in _USUAL_S)
     if not usual and np.count_nonzero(gaps == middle) >= max(5, 0.8 * len(gaps)):
         periods.append(middle)
     for period_s in sorted(periods, reverse=True):

@@ -88,7 +88,7 @@ def stations_of(sheet: Sheet) -> pd.DataFrame | None:
             raise sheet.error(
                 f"puts {outside['station'].iloc[0]} at {name} {outside[name].iloc[0]:g}; use decimal degrees"
             )
-    return table if len(table.columns) > 1 else None
+    return table.dropna(thresh=2) if len(table.columns) > 1 else None
 
 
 def station_details(sheet: Sheet, column: int) -> pd.DataFrame:
@@ -139,4 +139,5 @@ def roads_of(sheet: Sheet) -> pd.DataFrame | None:
         value = value * _METRES.get(unit, 1)
     ends = {"upstream": _ids(sheet, upstream), "downstream": _ids(sheet, downstream)}
     roads = pd.DataFrame(ends, dtype="str").assign(length_m=value)
-    return roads[(roads["upstream"] != roads["downstream"]) & np.isfinite(value)]
+    joined = (roads["upstream"] != roads["downstream"]) & (roads[list(ends)] != "").all(axis=1)
+    return roads[joined & np.isfinite(value)]

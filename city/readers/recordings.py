@@ -90,7 +90,7 @@ def _recording(name: str, contents: Contents, job: Job) -> StoredRecording:
         merge_stations(stations) if stations else None,
         merge_roads(roads) if roads else None,
     )
-    channel = np.argsort(order).astype(np.int32)[readings.channel]
+    channel = np.argsort(order)[readings.channel]
     frames = frames_of(layout, channel, readings.time_s, readings.value, job)
 
     job.default_timezone = timezone if region else job.default_timezone

@@ -10,6 +10,7 @@ import pandas as pd
 
 from thinsense.city.errors import InputError
 from thinsense.city.readers.files import Data, sheets
+from thinsense.city.readers.madrid import is_calendar
 from thinsense.city.readers.names import is_label
 from thinsense.city.readers.numbers import BLANKS, is_number
 from thinsense.city.readers.options import CALIFORNIA, NEW_YORK, Job, ReadOptions, Region
@@ -89,13 +90,15 @@ def holds_reports(sheet: Sheet, asked: bool = False) -> bool:
     """Whether a sheet is one of reports. Where the user has `asked` for that, any words will do."""
     if _is_311(sheet) or _is_collisions(sheet):
         return True
-    if asked and not sheet.rows:
+    if not sheet.rows or is_calendar(sheet):
         return sheet.role("text") is not None
     if (holds_quantities(sheet) and not asked) or (time := TimeColumns.of(sheet)) is None:
         return False
-    if sheet.role("text") is not None:
-        return asked or sheet.role("station") is None or not value_columns(sheet, time)
-    if sheet.has("diasemana") or (not asked and value_columns(sheet, time)):
+    if (text := sheet.role("text")) is not None:
+        # Readings may have a column for remarks, but it is mostly empty or there is a station beside it.
+        wordy = sheet.role("station") is None and (_words(sheet, text) != "").mean() > 0.5
+        return asked or wordy or not value_columns(sheet, time)
+    if not asked and value_columns(sheet, time):
         return False
     return bool(_text_columns(sheet, time))
 
@@ -134,7 +137,9 @@ def reports_of(sheet: Sheet, job: Job, known_after_s: int | None = None) -> pd.D
 
 
 def _words(sheet: Sheet, column: int) -> pd.Series:
-    texts = pd.Series(sheet.texts(column), dtype="str")
+    position, distinct = sheet.labels(column)
+    texts = pd.Series([" ".join(text.split()) for text in distinct], dtype="str")[position]
+    texts = texts.reset_index(drop=True)
     return texts.mask(texts.str.lower().isin(BLANKS), "")
 
 
@@ -149,7 +154,8 @@ def _midnights_as_dates(stamps: Stamps, always: bool) -> Stamps:
 def _weather(sheet: Sheet, column: int, stamps: Stamps, job: Job, region: Region | None, delay_s: int) -> pd.DataFrame:
     """A report each time that a station's words change."""
     words = _words(sheet, column).str.replace(r",\s*", ", ", regex=True)
-    table = _table(sheet, job, stamps, ("Weather: " + words).where(words != "", ""), region, delay_s)
+    timed = replace(stamps, clock_s=np.where(words == "", np.nan, stamps.clock_s))  # a blank is no report
+    table = _table(sheet, job, timed, ("Weather: " + words).where(words != "", ""), region, delay_s)
     table = table.sort_values("time_s", kind="stable")
     return table[table["text"] != table["text"].shift()]
 
@@ -157,11 +163,12 @@ def _weather(sheet: Sheet, column: int, stamps: Stamps, job: Job, region: Region
 def _table(
     sheet: Sheet, job: Job, stamps: Stamps, text: pd.Series, region: Region | None, delay_s: int
 ) -> pd.DataFrame:
-    time_s = instants(sheet, stamps, job, region, None)
+    timed = replace(stamps, clock_s=np.where(stamps.date_only, np.nan, stamps.clock_s))
+    time_s = instants(sheet, timed, job, region, None)
     kept = (text != "").to_numpy(copy=True)
     job.drop("report with no text", ~kept & ~np.isnan(stamps.clock_s))
     for cause, lost in (
-        ("report with no time of day", np.isnan(stamps.clock_s) | stamps.date_only),
+        ("report with no time of day", np.isnan(timed.clock_s)),
         ("report at a time that never existed", np.isnan(time_s)),
     ):
         job.drop(cause, kept & lost)

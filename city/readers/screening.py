@@ -1,10 +1,8 @@
 """The batches of one read as one set of channels, in the right units and without impossible values."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -13,14 +11,12 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.quantities import QUANTITIES, quantity
 from thinsense.city.readers.batch import Batch
+from thinsense.city.readers.identities import named, respelled
 from thinsense.city.readers.names import quantity_and_unit
-from thinsense.city.readers.numbers import missing_values
+from thinsense.city.readers.numbers import loose_numbers
 from thinsense.city.readers.options import Job
 from thinsense.city.readers.units import conversion, kept_unit, known_unit
 from thinsense.city.times import DAY_S, format_time
-
-LONE_STATION = "site"
-"""The id of the station in data that names none."""
 
 _CODES = np.array([-9999, -999, -200, -99, -9, -1, 99, 99.9, 999, 999.9, 9999, 99999, 65535], np.float32)
 _FAR_DAYS = 180
@@ -36,7 +32,7 @@ class Readings:
 
 
 def screen(batches: Sequence[Batch], job: Job) -> Readings:
-    batches = _named(_without_copies(batches), job)
+    batches = respelled(named(_without_copies(batches), job), job)
     given = {quantity_and_unit(q)[0]: known_unit(unit) or unit for q, unit in job.options.units.items()}
     units = _units(batches, given, job)
     rows: dict[tuple[str, str], int] = {}
@@ -64,19 +60,11 @@ def screen(batches: Sequence[Batch], job: Job) -> Readings:
     order = sorted(np.flatnonzero(used).tolist(), key=keys.__getitem__)
     renumbered = np.zeros(len(rows), np.int32)
     renumbered[order] = np.arange(len(order))
-    _point_out_twins(channels["station"][used], job)
     return Readings(channels.iloc[order].reset_index(drop=True), renumbered[channel], time_s, value)
 
 
 def _natural(station: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), station) + f"\0{station}"
-
-
-def _point_out_twins(stations: pd.Series, job: Job) -> None:
-    ids = stations.drop_duplicates()
-    twins = ids[ids.str.lower().duplicated(keep=False)].sort_values(key=lambda names: names.str.lower())
-    if len(twins):
-        job.note(f"{twins.iloc[0]!r} and {twins.iloc[1]!r} differ only in case, and are read as two stations")
 
 
 def _without_copies(batches: Sequence[Batch]) -> list[Batch]:
@@ -87,25 +75,6 @@ def _without_copies(batches: Sequence[Batch]) -> list[Batch]:
             batch = batch.where((batch.time_s < first_s) | (batch.time_s > last_s))
         kept.append(batch)
     return kept
-
-
-def _named(batches: list[Batch], job: Job) -> list[Batch]:
-    """Files with no station column are one station's parts, unless they hold one quantity at the same times."""
-    lone = [b for b in batches if len(b.time_s) and not any(one.station for one in b.series)]
-    spans = sorted((q, b.time_s.min(), b.time_s.max()) for b in lone for q in {s.quantity for s in b.series})
-    apart = any(a[0] == b[0] and 2 * (a[2] - b[1]) > a[2] - a[1] for a, b in zip(spans, spans[1:], strict=False))
-    if len(lone) > 1:
-        job.note(f"files with no station column are read as {'a station each' if apart else 'one station'}")
-    stems = {b.name: PurePath(re.sub(r"(\.[A-Za-z]\w*)+$", "", b.name)) for b in lone}
-    alike = max(Counter(stem.name for stem in stems.values()).values(), default=0) > 1
-
-    def station(batch: Batch) -> str:
-        if not apart or batch.name not in stems:
-            return LONE_STATION
-        stem = stems[batch.name].as_posix() if alike else stems[batch.name].name
-        return re.sub(r"[-_ /]20[0-3]\d(?:[-_]?[0-3]\d){0,2}$", "", stem)
-
-    return [replace(b, series=[s._replace(station=s.station or station(b)) for s in b.series]) for b in batches]
 
 
 def _units(batches: Sequence[Batch], given: dict[str, str], job: Job) -> dict[str, str]:
@@ -123,7 +92,7 @@ def _units(batches: Sequence[Batch], given: dict[str, str], job: Job) -> dict[st
 
 
 def _possible(batch: Batch, given: dict[str, str], units: dict[str, str], job: Job) -> Batch:
-    if codes := missing_values(job.options.missing):
+    if codes := loose_numbers(job.options.missing):
         coded = np.isin(batch.value, np.array(codes, np.float32))
         job.drop("marked missing", coded)
         batch = batch.where(~coded)

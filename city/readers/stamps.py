@@ -29,6 +29,7 @@ _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest"
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _LIKELY_ZONES = "Europe/Madrid Europe/London Europe/Athens America/New_York America/Chicago America/Denver "
 _LIKELY_ZONES += "America/Los_Angeles Asia/Kolkata Australia/Sydney"
+_CLOCK_CODES = ("%H", "hour"), ("%M", "minute"), ("%S", "second")
 _LIMITS_S = -2_208_988_800, 7_258_118_400  # the years 1900 to 2199
 
 
@@ -144,10 +145,10 @@ def _written(sheet: Sheet, cells: pd.Series, day_first: bool | None) -> Stamps:
         short = bool(((part["mark"] == "-") & (part["c"].str.len() == 2))[unclear].any())
         day_first = dotted or bool((a[unclear] > 12).any())
         if short or (day_first == (b[unclear] > 12).any() and (a != b)[unclear].any()):
-            mark, year = part["mark"][example], "%Y" if c[example] > 99 else "%y"
-            clock = ":".join(code for code, name in _CLOCK_CODES if part[name][example])
+            mark, code = part["mark"][example], "%Y" if c[example] > 99 else "%y"
+            clock = ":".join(field for field, name in _CLOCK_CODES if part[name][example])
             clock = f"{clock.replace('%H', '%I')} %p" if part["half"][example] else clock
-            rest = f"{mark}{year} {clock}".rstrip()
+            rest = f"{mark}{code} {clock}".rstrip()
             raise sheet.error(
                 f"has dates such as {cells[example]!r} that do not show whether the day or the month comes "
                 f"first; give --time-format '%d{mark}%m{rest}' or '%m{mark}%d{rest}'"
@@ -164,9 +165,6 @@ def _written(sheet: Sheet, cells: pd.Series, day_first: bool | None) -> Stamps:
     ahead_s = (number("hours") * HOUR_S + number("minutes", 0) * 60) * np.where(part["sign"] == "-", -1, 1)
     offset_s = np.where(np.isnan(ahead_s), part["zone"].map(_ZONE_HOURS).to_numpy(float) * HOUR_S, ahead_s)
     return Stamps(clock_of(year, month, day) + since_s, offset_s, (part["hour"] == "").to_numpy())
-
-
-_CLOCK_CODES = ("%H", "hour"), ("%M", "minute"), ("%S", "second")
 
 
 def _possible(clock_s: Floats) -> Bools:

@@ -1,11 +1,14 @@
 """Readings from long and wide tables, the speed tables of METR-LA and PEMS-BAY among them."""
 
 import re
+import unicodedata
+from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from thinsense.city.arrays import Ints
 from thinsense.city.quantities import KINDS, QUANTITIES
@@ -21,8 +24,12 @@ from thinsense.city.readers.units import known_unit
 
 # Caltrans numbers its detectors by district: 4 is the Bay Area and 7 is Los Angeles.
 _CALTRANS_ID = re.compile(r"4[01]\d{4}|7[1-7]\d{4}")
+_DETECTOR_FORM = re.compile(r"(?i)(?:d|det|detector|loop|vds|link|segment|s|sensor|station)?[-_ .0]*0[nsew]?")
+_COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _FILLED_WEEK = ["773869", "767541", "767542"], 2016, pd.Timestamp("2012-03-01").timestamp()
-_NOT_READINGS = {spelling for role in ("latitude", "longitude", "district", "station") for spelling in ROLES[role]}
+_NOT_READINGS = {
+    spelling for role in ("latitude", "longitude", "district", "station", "text", "unit") for spelling in ROLES[role]
+}
 
 
 def is_filled_week(sheet: Sheet) -> bool:
@@ -35,7 +42,7 @@ def filled_week(sheet: Sheet, job: Job) -> Batch:
     time_s = instants(sheet, Stamps.of(clock_s), job, CALIFORNIA, None)
     value = numbers(sheet, range(len(sheet.header)), ".").values
     on_line = np.pad(np.abs(np.diff(value, 2)) < 1e-6, ((0, 0), (1, 1)))
-    job.drop("filled in from a later reading", on_line)
+    job.drop("possibly filled in from a later reading", on_line)
     job.note(
         f"{sheet.name} is read as METR-LA from 2012-03-01; values on a straight line between their "
         "neighbours are left out, because its gaps were filled from later readings"
@@ -49,6 +56,17 @@ def holds_quantities(sheet: Sheet) -> bool:
     """Whether the header alone shows that a sheet is meant to hold readings."""
     named = any(quantity_and_unit(name)[0] in QUANTITIES for name in sheet.header)
     return named or sheet.role("value") is not None or sum(map(str.isdigit, sheet.header)) > 3
+
+
+def with_degrees(sheet: Sheet) -> Sheet:
+    """The sheet with any wind direction that is a compass point, such as NNE, as its angle."""
+    degrees = {point: f"{n * 22.5:e}" for n, point in enumerate(_COMPASS)}
+    columns = list(sheet.columns)
+    for n, name in enumerate(sheet.header):
+        if quantity_and_unit(name)[0] == "wind_direction" and degrees.keys() & set(sheet.sample(n)):
+            position, texts = sheet.labels(n)
+            columns[n] = pa.chunked_array([[degrees.get(text, text) for text in texts]]).take(position)
+    return replace(sheet, load=lambda: columns)
 
 
 def value_columns(sheet: Sheet, time: TimeColumns) -> list[int]:
@@ -120,21 +138,30 @@ def _stated_quantity(sheet: Sheet, job: Job) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
+def _detector_id(name: str) -> str:
+    """A column's name without its unit, and without the number format that a spreadsheet gave it."""
+    name = re.sub(r"^(\d+)\.0$", r"\1", split_unit(name)[0])
+    digits = re.sub(r"(?<=^\d{3})[,. ]", "", unicodedata.normalize("NFKC", name))
+    return digits if _CALTRANS_ID.fullmatch(digits) else name
+
+
 def _column_series(sheet: Sheet, columns: list[int], job: Job, by_station: bool) -> list[Series]:
     """What each column of a wide table holds."""
     names = [sheet.header[n] for n in columns]
-    found = [quantity_and_unit(name) for name in names]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise sheet.error(f"has two columns named {twice[0]!r}; rename one, or give each station its own rows")
+    found = [quantity_and_unit("temperature" if name == "T" else name) for name in names]
     if len(columns) == 1 and sheet.keys[columns[0]] in ROLES["value"]:
         return [Series("", _stated_quantity(sheet, job) or "value", found[0][1])]
     if not by_station and not any(quantity in QUANTITIES for quantity, _ in found):
-        ids = [re.sub(r"^(\d+)\.0$", r"\1", split_unit(name)[0]) for name in names]
+        ids = [_detector_id(name) for name in names]
         forms = {re.sub(r"\d+", "0", name) for name in ids}
-        numbered = forms == {"0"} or (len(forms) == 1 and len(set(ids)) > 1)
+        numbered = all(_DETECTOR_FORM.fullmatch(form) for form in forms)
         quantity = "speed" if all(map(_CALTRANS_ID.fullmatch, ids)) else _stated_quantity(sheet, job)
-        if numbered and not quantity:
-            quantity = "speed"
-            job.note(f"{sheet.name} is read as speeds, a detector a column; --unit names another quantity")
-        if quantity:
+        if quantity or numbered:
+            quantity = quantity or "speed"
+            if not all(map(_CALTRANS_ID.fullmatch, ids)) and not job.options.units:
+                job.note(f"each column is read as one station's {quantity}; --unit names another quantity")
             return [Series(name, quantity, unit) for name, (_, unit) in zip(ids, found, strict=True)]
     # Of two columns for one quantity, the one that spells it out gets it and the other keeps its name.
     owner = {found[n][0]: n for n in sorted(range(len(names)), key=lambda n: (names[n] == found[n][0], -n))}
@@ -152,6 +179,9 @@ def table_batch(sheet: Sheet, time: TimeColumns, columns: list[int], job: Job) -
     unit_at = sheet.role("unit") if len(columns) == 1 else None
     unit, units = nowhere if unit_at is None else sheet.labels(unit_at)
     taken = {*time.every, *columns, *(n for n in (quantity_at, unit_at) if n is not None)}
+    for n in sorted(set(range(len(sheet.header))) - taken):
+        if quantity_at is None and quantity_and_unit(sheet.header[n])[0] in QUANTITIES:
+            job.note(f"the column {sheet.header[n]!r} of {sheet.name} is left out: it holds no readings")
     station_at = _station_column(sheet, stamps, taken, quantity)
     station, ids = nowhere if station_at is None else station_ids(sheet, station_at)
 

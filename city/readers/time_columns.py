@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from thinsense.city.arrays import Floats
 from thinsense.city.readers.names import ROLES, words
-from thinsense.city.readers.numbers import numbers
+from thinsense.city.readers.numbers import loose_numbers, numbers
 from thinsense.city.readers.options import Job
 from thinsense.city.readers.sheet import DATE_LIKE, Sheet
 from thinsense.city.readers.stamps import Stamps, clock_of, text_stamps, typed_stamps
-from thinsense.city.times import HOUR_S
+from thinsense.city.times import DAY_S, HOUR_S
 
 _TIME_OF_DAY = re.compile(r"(?i)\d{1,2}(?::\d\d|\.\d\d\.\d\d| ?[ap]m$)")
+_DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -30,58 +31,69 @@ class TimeColumns:
 
     @classmethod
     def of(cls, sheet: Sheet) -> "TimeColumns | None":
+        if any(DATE_LIKE.match(name) for name in sheet.header):
+            raise sheet.error("has a date where its header should be; name the columns, and give each time a row")
         dated, clocks, named = [], [], []
         for n in range(min(len(sheet.header), 200)):
             if sheet.header[n].isdigit():
                 continue
             sample = sheet.sample(n)
-            if 2 * sum(bool(DATE_LIKE.match(cell)) for cell in sample) > len(sample):
+            # After a column of dates, 18.00.00 is a time of day.
+            dotted = dated and "date" not in words(sheet.header[n]) and all(map(_DOTTED.fullmatch, sample))
+            if not dotted and 2 * sum(bool(DATE_LIKE.match(cell)) for cell in sample) > len(sample):
                 dated.append(n)
             elif 2 * sum(bool(_TIME_OF_DAY.match(cell)) for cell in sample) > len(sample):
                 clocks.append(n)
             elif {"time", "date", "timestamp"} & set(words(sheet.header[n])) or sheet.keys[n] in ROLES["time"]:
-                counts = [float(cell) for cell in sample if re.fullmatch(r"-?\d+(?:\.\d+)?", cell)]
+                counts = loose_numbers(sample)
                 if not counts or np.median(counts) > 20_000:  # a travel time is a reading
                     named += [n] if sample else []
+        if not (dated or named or sheet.header[0]) and _counts_time(sheet.sample(0)):
+            named.append(0)  # pandas leaves its index unnamed
         parts = {n for n, key in enumerate(sheet.keys) if any(key in ROLES[part] for part in _PARTS)}
-        every = frozenset((*dated, *clocks, *named, *parts))
         in_parts = all(sheet.role(part) is not None for part in _PARTS[:3])
+        # On their own, `min` may be a minimum and `HR` a humidity.
+        parts = {n for n in parts if in_parts or sheet.keys[n] not in ("min", "hr")}
+        every = frozenset((*dated, *clocks, *named, *parts))
         if not (dated or named or in_parts):
             return None
-        time_of_day = max(clocks, key=lambda n: _variety(sheet, n), default=None)
+        clocks = _varied(sheet, clocks)
         if in_parts and not dated:
-            return cls(None, time_of_day, every)
+            return cls(None, min(clocks, default=None), every)
         # A reading's time starts its interval, so an end time never wins a tie.
         ending = {"end", "to", "stop", "until", "received", "updated", "closed"}
         candidates = dated + [n for n in named if not dated or sheet.keys[n] in ROLES["time"]]
-        variety = {n: _variety(sheet, n) for n in candidates}
-        varied = [n for n in candidates if 2 * variety[n] > max(variety.values())]
+        varied = _varied(sheet, candidates)
         main = min(varied, key=lambda n: (bool(ending & set(words(sheet.header[n]))), n not in dated, n))
-        return cls(main, time_of_day, every)
+        # Of several pairs of a date and a time, each date belongs with the time beside it.
+        return cls(main, min(clocks, key=lambda n: abs(n - main - 0.5), default=None), every)
 
     def stamps(self, sheet: Sheet, job: Job, day_first: bool | None = None) -> Stamps:
         if self.main is None:
-            year, month, day = (_part(sheet, part) for part in _PARTS[:3])
+            year, month, day = (self._part(sheet, part) for part in _PARTS[:3])
             stamps = Stamps.of(clock_of(np.where(year < 100, year + 2000, year), month, day))
             stamps = replace(stamps, date_only=np.ones(sheet.rows, bool))
         elif pa.types.is_temporal(sheet.columns[self.main].type):
             stamps = typed_stamps(sheet.columns[self.main])
         else:
-            return self._in_utc(sheet, self._from_text(sheet, self.main, job, day_first))
-        if self.time_of_day is not None and not np.nansum(stamps.clock_s % (24 * HOUR_S)):
+            stamps = self._from_text(sheet, self.main, job, day_first)
+        if self.time_of_day is not None and _all_midnight(stamps):
             position, texts = sheet.labels(self.time_of_day)
             clock = text_stamps(sheet, [f"1970-01-01 {text}" for text in texts], None, None).take(position)
-            stamps = replace(stamps, clock_s=stamps.clock_s + clock.clock_s, date_only=clock.date_only)
-        return self._in_utc(sheet, _with_hours(sheet, stamps, job))
+            since_s = np.where(clock.date_only, np.nan, clock.clock_s)
+            offset_s = np.where(np.isnan(clock.offset_s), stamps.offset_s, clock.offset_s)
+            stamps = Stamps(stamps.clock_s + since_s, offset_s, clock.date_only, stamps.timezone)
+        return self._in_utc(sheet, self._with_hours(sheet, stamps, job))
 
     def _from_text(self, sheet: Sheet, main: int, job: Job, day_first: bool | None) -> Stamps:
         position, texts = sheet.labels(main)
-        dates = [re.sub(r"[T ]00?:00(?::00)?$", "", text) for text in texts] if self.time_of_day is not None else []
-        if self.time_of_day is not None and not any(":" in date for date in dates):
+        time_format = job.options.time_format
+        joined = re.search("%[HIX]", time_format or "") and not any(":" in text for text in texts)
+        if self.time_of_day is not None and joined:
             of_day, clocks = sheet.labels(self.time_of_day)
             position, pairs = pd.factorize(position * len(clocks) + of_day)
-            texts = [f"{dates[p // len(clocks)]} {clocks[p % len(clocks)]}".strip() for p in pairs.tolist()]
-        stamps = text_stamps(sheet, texts, job.options.time_format, day_first)
+            texts = [f"{texts[p // len(clocks)]} {clocks[p % len(clocks)]}".strip() for p in pairs.tolist()]
+        stamps = text_stamps(sheet, texts, time_format, day_first)
         failed = np.isnan(stamps.clock_s)
         written = np.array([any(map(str.isdigit, text)) for text in texts], bool)
         wrong = np.count_nonzero((failed & written)[position])
@@ -93,7 +105,29 @@ class TimeColumns:
                     "describe them with --time-format, as in '%d/%m/%Y %H:%M'"
                 )
             job.note(f"{sheet.name}: left out {wrong:,} row(s) with an unreadable time, such as {example!r}")
-        return _with_hours(sheet, stamps.take(position), job)
+        return stamps.take(position)
+
+    def _part(self, sheet: Sheet, part: str) -> Floats:
+        column = sheet.role(part)
+        if column is None or column not in self.every:
+            return np.zeros(sheet.rows)
+        return np.asarray(numbers(sheet, [column], ".").values[0])
+
+    def _with_hours(self, sheet: Sheet, stamps: Stamps, job: Job) -> Stamps:
+        """Adds a column of hours to times that are only dates."""
+        if sheet.role("hour") not in self.every or not _all_midnight(stamps):
+            return stamps
+        hour = self._part(sheet, "hour")
+        if np.isnan(hour).all():
+            return stamps
+        if np.nanmax(hour) == 24 and np.nanmin(hour) >= 1:
+            job.note(f"{sheet.name} counts hours from 1 to 24, so hour 1 is read as 00:00 to 01:00")
+            hour = hour - 1
+        if np.nanmax(hour) >= 100 and np.nanmedian(hour) > 24:  # 0930
+            hour = hour // 100 + hour % 100 / 60
+        since_s = np.round(hour * HOUR_S + self._part(sheet, "minute") * 60 + self._part(sheet, "second"))
+        since_s[(hour < 0) | (hour > 24)] = np.nan
+        return replace(stamps, clock_s=stamps.clock_s + since_s, date_only=np.zeros(sheet.rows, bool))
 
     def _in_utc(self, sheet: Sheet, stamps: Stamps) -> Stamps:
         names = " ".join(sheet.header[n] for n in (self.main, self.time_of_day) if n is not None)
@@ -105,29 +139,18 @@ class TimeColumns:
         return replace(stamps, offset_s=np.nan_to_num(stamps.offset_s, nan=ahead_s))
 
 
-def _variety(sheet: Sheet, column: int) -> int:
-    return len(pc.unique(sheet.columns[column]))
+def _counts_time(sample: list[str]) -> bool:
+    """Whether cells are Unix times or a spreadsheet's days, and not row numbers."""
+    return bool(sample) and all(re.fullmatch(r"[2-7]\d{4}\.\d+|\d{10}|\d{13}|4\d{4}", cell) for cell in sample)
 
 
-def _part(sheet: Sheet, part: str) -> Floats:
-    column = sheet.role(part)
-    if column is None:
-        return np.zeros(sheet.rows)
-    return np.asarray(numbers(sheet, [column], ".").values[0])
+def _all_midnight(stamps: Stamps) -> bool:
+    return not np.nansum(stamps.clock_s % DAY_S)
 
 
-def _with_hours(sheet: Sheet, stamps: Stamps, job: Job) -> Stamps:
-    """Adds a column of hours to times that are only dates."""
-    if sheet.role("hour") is None or np.nansum(stamps.clock_s % (24 * HOUR_S)):
-        return stamps
-    hour = _part(sheet, "hour")
-    if np.isnan(hour).all():
-        return stamps
-    if np.nanmax(hour) == 24 and np.nanmin(hour) >= 1:
-        job.note(f"{sheet.name} counts hours from 1 to 24, so hour 1 is read as 00:00 to 01:00")
-        hour = hour - 1
-    if np.nanmax(hour) >= 100 and np.nanmedian(hour) > 24:  # 0930
-        hour = hour // 100 + hour % 100 / 60
-    since_s = np.round(hour * HOUR_S + _part(sheet, "minute") * 60 + _part(sheet, "second"))
-    since_s[(hour < 0) | (hour > 24)] = np.nan
-    return replace(stamps, clock_s=stamps.clock_s + since_s, date_only=np.zeros(sheet.rows, bool))
+def _varied(sheet: Sheet, columns: list[int]) -> list[int]:
+    """The columns that vary by row about as much as any of them."""
+    if len(columns) < 2:
+        return columns
+    variety = {n: len(pc.unique(sheet.columns[n])) for n in columns}
+    return [n for n in columns if 2 * variety[n] > max(variety.values())]
