@@ -33,7 +33,8 @@ class TimeColumns:
     def of(cls, sheet: Sheet) -> "TimeColumns | None":
         if any(DATE_LIKE.match(name) for name in sheet.header):
             raise sheet.error("has a date where its header should be; name the columns, and give each time a row")
-        dated, clocks, named = [], [], []
+        dated: list[int] = []
+        clocks, named = [], []
         for n in range(min(len(sheet.header), 200)):
             if sheet.header[n].isdigit():
                 continue
