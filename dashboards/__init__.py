@@ -1,0 +1,1 @@
+"""Everything that draws: charts, HTML reports and the files of live dashboards."""

@@ -1,0 +1,1 @@
+"""The two papers' experiments. Their non-causal protocols exist only here, labelled."""
