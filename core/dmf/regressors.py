@@ -19,14 +19,28 @@ _CHECK_UPDATES = 50
 
 @dataclass(frozen=True)
 class Training:
+    """The defaults are the paper's."""
+
     hidden: tuple[int, ...]
     scale_targets: bool = True
     most_updates: int = 50_000
     seed: int = 0
+    batch: int = 64
+    rate: float = 1e-3
+    anneal: bool = False
+    """Never stop early: the rate rises, then falls to nothing over `most_updates`."""
+    absolute: bool = False
+    """Minimise the absolute error, not its square."""
+    weight_decay: float = 0.0
+    input_noise: float = 0.0
+    """Standard deviations of noise on the inputs while training."""
 
 
 def fit_regressor(x: Floats, y: Floats, validation: Bools, training: Training) -> Arrays:
-    """Train on the rows outside `validation` until its loss has not fallen for 500 updates. `y` may have gaps."""
+    """Train on the rows outside `validation` until its loss has not fallen for 500 updates.
+
+    `y` may have gaps. The weights with the least validation loss are kept.
+    """
     import torch
 
     scale = {"x_mean": x[~validation].mean(0), "x_sd": x[~validation].std(0) + 1e-6}
@@ -42,25 +56,32 @@ def fit_regressor(x: Floats, y: Floats, validation: Bools, training: Training) -
 
     with seeded(training.seed):
         weights = new_layers([x.shape[1], *training.hidden, y.shape[1]])
-        optimiser = torch.optim.Adam(list(weights.values()), 1e-3, fused=True)
+        optimiser = torch.optim.AdamW(
+            list(weights.values()), training.rate, weight_decay=training.weight_decay, fused=True
+        )
 
-        def loss(rows: torch.Tensor) -> torch.Tensor:
-            error: torch.Tensor = (forward(weights, inputs[rows]) - targets[rows]) * known[rows]
-            return error.square().mean()
+        def loss(rows: torch.Tensor, noise: float = 0.0) -> torch.Tensor:
+            given = inputs[rows] + noise * torch.randn(len(rows), x.shape[1]) if noise else inputs[rows]
+            error: torch.Tensor = forward(weights, given) - targets[rows]
+            return ((error.abs() if training.absolute else error.square()) * known[rows]).mean()
 
+        check_updates = max(training.most_updates // 20, 1) if training.anneal else _CHECK_UPDATES
         best, best_loss, best_update = to_arrays(weights), np.inf, 0
         batches: list[torch.Tensor] = []
         for update in range(1, training.most_updates + 1):
-            batches = batches or list(torch.split(train[torch.randperm(len(train))], 64))
+            if training.anneal:
+                done = update / (training.most_updates + 1)
+                optimiser.param_groups[0]["lr"] = training.rate * min(done / 0.1, (1 - done) / 0.9)
+            batches = batches or list(torch.split(train[torch.randperm(len(train))], training.batch))
             optimiser.zero_grad()
-            torch.autograd.backward(loss(batches.pop()))
+            torch.autograd.backward(loss(batches.pop(), training.input_noise))
             optimiser.step()
-            if update % _CHECK_UPDATES == 0:
+            if update % check_updates == 0:
                 with torch.no_grad():
                     held_loss = float(loss(held))
                 if held_loss < best_loss:
                     best, best_loss, best_update = to_arrays(weights), held_loss, update
-                if update - best_update >= PATIENCE_UPDATES:
+                if update - best_update >= PATIENCE_UPDATES and not training.anneal:
                     break
     return {**best, **scale}
 

@@ -1,0 +1,76 @@
+"""The whole study, from data to a folder."""
+
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from thinsense.city.errors import InputError
+from thinsense.city.readers import ReadOptions, read
+from thinsense.city.readers.files import Data
+from thinsense.city.times import HOUR_S
+from thinsense.core.model_folder import Watcher, unwatched
+from thinsense.dashboards.page import check_page, write_page
+from thinsense.studies.dmf.bandwidth import bytes_a_day
+from thinsense.studies.dmf.dependence import correlations, eigen_angles
+from thinsense.studies.dmf.experiments import FULL, QUICK, Experiments
+from thinsense.studies.dmf.hours import Hours
+from thinsense.studies.dmf.protocols import protocols
+from thinsense.studies.dmf.report import Report
+
+PAGE = "report.html"
+
+
+def reproduce_dmf(
+    data: Data,
+    out: str | Path,
+    quick: bool = False,
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
+    watch: Watcher = unwatched,
+) -> dict[str, pd.DataFrame]:
+    """Reproduce the DMF paper on `data`: a file, a folder or a DataFrame with pollutants and other quantities.
+
+    Writes `report.html` and a CSV for each table into `out`, which is new, empty or an earlier result of this.
+    `quick` thins the sweeps and leaves `errors` as it is. Returns the tables by name: `errors`, `series`,
+    `model_sizes`, `top_predictors` and `predictor_sets` under both protocols, and `pearson`, `spearman`,
+    `eigen_angles` and `city_means` for the last year. `nmae` is a percentage of the quantity's range.
+    """
+    folder = Path(out).expanduser()
+    _check_folder(folder)
+    watch("Reading the data", 0)
+    recording = read(data, options)
+    hours = Hours.of(recording)
+    forward, random = protocols(hours)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {folder} ({error.strerror}); choose another --out") from None
+
+    year = random.period
+    first_s, last_s = hours.times_s[year][[0, -1]].tolist()
+
+    @cache
+    def cost(quantities: frozenset[str]) -> float:
+        return bytes_a_day(recording, quantities, first_s, last_s + HOUR_S)
+
+    effort = QUICK if quick else FULL
+    both = [Experiments(protocol, effort, cost, watch) for protocol in (forward, random)]
+    names = "errors", "series", "model_sizes", "top_predictors", "predictor_sets"
+    tables = {name: pd.concat([getattr(runs, name)() for runs in both], ignore_index=True) for name in names}
+    tables |= {method: correlations(hours, year, method) for method in ("pearson", "spearman")}
+    tables["eigen_angles"] = eigen_angles(hours, year)
+    tables["city_means"] = hours.means[year].rename_axis("time").reset_index()
+
+    watch("Writing the report", 0)
+    all_on_bytes = cost(frozenset([*hours.pollutants, *random.targets]))
+    report = Report(tables, forward, random, effort, all_on_bytes, recording.notes)
+    title = "Data-driven Modality Fusion, reproduced"
+    write_page(folder / PAGE, title, report.sections(), subtitle=report.subtitle(), data=tables)
+    return tables
+
+
+def _check_folder(folder: Path) -> None:
+    check_page(folder / PAGE)
+    ours = (folder / PAGE).exists() and (folder / "eigen_angles.csv").exists()
+    if folder.exists() and not ours and any(folder.iterdir()):
+        raise InputError(f"{folder} holds other files than this study's; give a new or empty folder with --out")
