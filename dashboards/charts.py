@@ -20,7 +20,8 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7
 _INK, _RULE = "#1B2430", "#E6E9ED"
 _DIVERGING = [[0, "#2B83BA"], [0.5, "#FAFAF8"], [1, "#E0741F"]]
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down")
-_AXIS = {"gridcolor": _RULE, "linecolor": "#B8BFC8", "zeroline": False, "automargin": True, "title": {"standoff": 8}}
+_TITLE = {"standoff": 8, "font": {"size": 13, "color": "#56606D"}}
+_AXIS = {"gridcolor": _RULE, "linecolor": "#B8BFC8", "zeroline": False, "automargin": True, "title": _TITLE}
 _THEME = {
     "layout": {
         "font": {"family": "system-ui, -apple-system, 'Segoe UI', sans-serif", "size": 13, "color": _INK},
@@ -53,7 +54,10 @@ def lines(
         line = {"color": _colour(n), "width": 2 if short else 1.4}
         style = {"mode": "lines+markers" if short else "lines", "line": line, "marker": {"symbol": _symbol(n)}}
         chart.add_scatter(**_points(rows, x, y, error), **style, **label, **cell)
-    return _log_x(chart, log_x)
+    if log_x:
+        decades = table[x].max() >= 100 * table[x].min()
+        chart.update_xaxes(type="log", tickformat="~s" if table[x].min() >= 1 else "~g", dtick=1 if decades else "D2")
+    return chart
 
 
 def bars(
@@ -117,7 +121,7 @@ def heatmap(table: pd.DataFrame, *, limit: float | None = None, digits: int = 2)
     )
     chart = go.Figure(cells, {"template": _THEME, "height": min(90 + 28 * len(table), 800)})
     chart.update_xaxes(type="category", side="top", ticks="", showline=False)
-    return chart.update_yaxes(type="category", autorange="reversed", showgrid=False)
+    return chart.update_yaxes(type="category", autorange="reversed", showgrid=False, ticks="", ticklabelstandoff=6)
 
 
 def band(
@@ -162,7 +166,7 @@ def frontier(
     log_x: bool = False,
 ) -> Chart:
     """Error `y` against cost `x`. `points` are choices to compare with: `label`, `x`, `y` and optionally `error`."""
-    ordered = pd.concat([rows.sort_values(x) for _, rows in _groups(table, by)]) if len(table) else table
+    ordered = pd.concat([rows.sort_values(x, kind="stable") for _, rows in _groups(table, by)]) if len(table) else table
     chart = lines(ordered, x, y, by, error=error, log_x=log_x)
     if points is not None and len(points):
         costs = pd.concat([table[x], points[x]])
@@ -188,7 +192,7 @@ def _canvas(
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     height = 380 if rows == 1 else 110 + rows * (230 if columns > 1 else 170)
-    chart = make_subplots(rows, columns, subplot_titles=titles, horizontal_spacing=gap, vertical_spacing=76 / height)
+    chart = make_subplots(rows, columns, subplot_titles=titles, horizontal_spacing=gap, vertical_spacing=88 / height)
     chart.update_layout(template=_THEME, height=height, showlegend=legend, margin_t=30 + 34 * bool(titles))
     chart.update_annotations(font={"size": 13, "weight": 600}, yshift=4)
     chart.update_xaxes(title_text=_text(x), row=rows).update_yaxes(title_text=_text(y), col=1)
@@ -231,10 +235,6 @@ def _values(column: pd.Series) -> Any:
 
 def _label(name: str, shown: bool) -> dict[str, Any]:
     return {"name": _text(name), "legendgroup": _text(name), "showlegend": shown}
-
-
-def _log_x(chart: Chart, log: bool) -> Chart:
-    return chart.update_xaxes(type="log", tickformat="~s", nticks=5) if log else chart
 
 
 def _text(value: Any) -> str:

@@ -103,6 +103,6 @@ def _cell(value: Any, digits: int | None) -> str:
         return "–"
     if isinstance(value, bool) or not isinstance(value, Real):
         return str(value)
-    if isinstance(value, Integral) or abs(value) >= (100 if digits is None else 10_000):
+    if isinstance(value, Integral) or abs(float(value)) >= (100 if digits is None else 10_000):
         return f"{float(value):,.0f}"
     return f"{value:#.3g}".rstrip(".") if digits is None else f"{value:,.{digits}f}"

@@ -54,7 +54,7 @@ class Experiments:
             UTR: lambda: utr(protocol, self._predictors, targets, Training(UTR_HIDDEN, scale_targets=False)),
             UTR_SCALED: lambda: utr(protocol, self._predictors, targets, Training(UTR_HIDDEN)),
         }
-        estimates = {}
+        estimates: dict[str, pd.DataFrame] = {}
         for name, estimate in models.items():
             self._progress("Training the models", len(estimates) / len(models))
             estimates[name] = estimate()

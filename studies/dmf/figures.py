@@ -34,14 +34,19 @@ def _with_unit(name: str) -> str:
 
 def correlations(table: pd.DataFrame) -> Chart:
     """For each quantity, a column of ours and then one of the paper's."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, rows in table.set_index("pollutant").rename(index=label).groupby("quantity", sort=False):
         columns |= {label(name): rows["ours"], f"{label(name)} (paper)": rows["paper"]}
     chart = charts.heatmap(pd.DataFrame(columns), limit=1)
-    ticks = [f"{label(name)}<br>{whose}" for name in table["quantity"].unique() for whose in ("ours", "paper")]
-    for edge in range(2, len(columns), 2):
-        chart.add_vline(edge - 0.5, line={"color": "white", "width": 8})
-    return chart.update_xaxes(tickvals=list(columns), ticktext=ticks, tickangle=0, tickfont_size=10)
+    names = table["quantity"].unique()
+    for n, name in enumerate(names):
+        chart.add_annotation(
+            text=label(name), x=2 * n + 0.5, y=1, yref="paper", yshift=38, showarrow=False, font_weight=600
+        )
+        if n:
+            chart.add_vline(2 * n - 0.5, line={"color": "white", "width": 8})
+    chart.update_xaxes(tickvals=list(columns), ticktext=["ours", "paper"] * len(names), tickangle=0, tickfont_size=11)
+    return chart.update_layout(margin_t=50)
 
 
 def so2_o3(means: pd.DataFrame, weather: Sequence[str]) -> Chart:
@@ -59,17 +64,22 @@ def series(table: pd.DataFrame, daily: Collection[str]) -> Chart:
     long = table[shown].melt(["time", "quantity"], [BEST, ITR, "true"], "series", "city mean")
     long = long.assign(quantity=long["quantity"].map(_with_unit))
     chart = charts.lines(long, "time", "city mean", "series", "quantity", columns=2)
+    chart.update_xaxes(title_text="", tickformat="%-d %b")
     return chart.update_traces(line={"color": charts.COLOURS[-1], "width": 1.1}, selector={"name": "true"})
 
 
-def sweep(errors: pd.DataFrame, column: str, title: str, log_x: bool = False) -> Chart:
-    table = _labelled(errors).rename(columns={column: title})
+def sweep(errors: pd.DataFrame, column: str, title: str, levels: pd.DataFrame, log_x: bool = False) -> Chart:
+    """`levels` are errors that do not depend on `column`, each drawn flat under the name in its `protocol`."""
+    ends = [levels.assign(**{column: end}) for end in (errors[column].min(), errors[column].max())]
+    table = _labelled(pd.concat([errors, *ends])).rename(columns={column: title})
     chart = charts.lines(table, title, NMAE, "protocol", "quantity", log_x=log_x)
+    for name in levels["protocol"].unique():
+        chart.update_traces(mode="lines", line={"dash": "dot", "width": 1.5}, selector={"name": name})
     return chart.update_yaxes(rangemode="tozero")
 
 
 def models(errors: pd.DataFrame) -> Chart:
-    return charts.bars(_labelled(errors), "quantity", NMAE, "model", "protocol").update_xaxes(title_text="")
+    return charts.bars(_labelled(errors), "quantity", NMAE, "model", "protocol", columns=1).update_xaxes(title_text="")
 
 
 def angles(table: pd.DataFrame) -> Chart:

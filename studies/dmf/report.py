@@ -58,19 +58,18 @@ class Report:
 
     def _results(self) -> list[Block]:
         forward, random = (summary(self.tables["errors"], name) for name in (FORWARD, RANDOM))
-        cards = {f"{model}, forward in time": forward.loc[model, "mean"] for model in (BEST, ITR, CALENDAR)}
-        cards |= {f"{model}, random split": random.loc[model, "mean"] for model in (BEST,)}
-        cards["the paper's own"] = random.loc[PAPER, "mean"]
+        cards = {f"Forward: {model}": forward.loc[model, "mean"] for model in (BEST, ITR, CALENDAR)}
+        cards |= {f"Random: {model}": random.loc[model, "mean"] for model in (BEST, PAPER)}
         unbeaten = [label(name) for name in self.forward.targets if forward[name][BEST] >= forward[name][CALENDAR]]
-        verdict = "on no target." if not unbeaten else f"on {', '.join(unbeaten)}."
+        verdict = f"does not beat it on {', '.join(unbeaten)}" if unbeaten else "beats it on every target"
         return [
             "Errors are NMAE: the mean absolute error as a percentage of the quantity's range. "
             "These are means over the targets, and lower is better.",
-            Facts({name[0].upper() + name[1:]: f"{value:.2f} %" for name, value in cards.items()}),
+            Facts({name: f"{value:.2f}%" for name, value in cards.items()}),
             "A deployed model meets only later hours, so the forward figures are those to rely on. The paper does "
             "not say how it splits its year. A random split puts each test hour's neighbours into training, which "
             "flatters every model that learns. The calendar knows only the hour, the kind of day and the season. "
-            f"Forward in time it does as well as our best model, or better, {verdict}",
+            f"Forward in time our best model {verdict}.",
             Table(_shown(forward), f"Forward in time: {self.forward.description}", digits=2),
             Table(_shown(random), f"Random, not causal: {self.random.description}", digits=2),
             "ITR is the paper's network for each target, and UTR its one network for all. Our best model also reads "
@@ -116,7 +115,9 @@ class Report:
         if weather := [name for name in ("temperature", "radiation", "humidity") if name in means]:
             if "so2" not in means or "o3" not in means:
                 return [*blocks, Note("Figure 2 needs SO₂ and O₃.")]
-            blocks.append(Figure(figures.so2_o3(means, weather), "Figure 2. Weather by SO₂ and O₃, a point an hour"))
+            blocks.append(
+                Figure(figures.so2_o3(means, weather), "Figure 2. Weather by SO₂ and O₃, in a sample of hours")
+            )
         return blocks
 
     def _series(self) -> list[Block]:
@@ -135,8 +136,18 @@ class Report:
         return [
             "The paper finds that error falls with size and then levels off, and that noise overfits. Here each "
             "network has two hidden layers of one width, and the count is that of all the networks together.",
-            Figure(figures.sweep(table, "parameters", "parameters", log_x=True), "Figure 5. The ITR's error by size"),
+            Figure(
+                figures.sweep(table, "parameters", "parameters", self._levels(), log_x=True),
+                "Figure 5. The ITR's error by size",
+            ),
         ]
+
+    def _levels(self) -> pd.DataFrame:
+        errors = self.tables["errors"]
+        calendar = errors[(errors["model"] == CALENDAR) & (errors["protocol"] == FORWARD)]
+        theirs = pd.DataFrame({"quantity": self.random.targets, "protocol": "the paper's best"})
+        theirs["nmae"] = theirs["quantity"].map(published.NMAE)
+        return pd.concat([calendar.assign(protocol="calendar, forward in time"), theirs])
 
     def _unified(self) -> list[Block]:
         errors = self.tables["errors"]
@@ -146,9 +157,9 @@ class Report:
         return [
             "The paper finds the UTR worse on every target, and on noise by four orders of magnitude. It blames the "
             "targets' very different ranges. If that is the cause, scaling the targets should close the gap.",
-            f"On the random split the mean error is {random['mean'][UTR]:.2f} % for the UTR, "
-            f"{random['mean'][UTR_SCALED]:.2f} % with scaled targets, and {random['mean'][ITR]:.2f} % for the ITR. "
-            f"Unscaled, it is furthest behind on {label(ratio.idxmax())}, at {ratio.max():.1f} times the ITR's.",
+            f"On the random split the mean error is {random['mean'][UTR]:.2f}% for the UTR, "
+            f"{random['mean'][UTR_SCALED]:.2f}% with scaled targets, and {random['mean'][ITR]:.2f}% for the ITR. "
+            f"The plain UTR lags most on {label(ratio.idxmax())}, at {ratio.max():.1f} times the ITR's error.",
             Figure(figures.models(models), "Figure 6. ITR and UTR"),
         ]
 
@@ -164,7 +175,10 @@ class Report:
             "Pollutants are ranked by their mean absolute Spearman correlation with the targets, on the training part. "
             "The time comes last and costs nothing. The paper finds that error falls with each one, and that the "
             f"weather's falls most with the time. These ITRs have two layers of {self.effort.sweep.hidden[0]}.",
-            Figure(figures.sweep(table, "m", "predictors, m"), "Figure 7. Error by the number of predictors"),
+            Figure(
+                figures.sweep(table, "m", "predictors, m", self._levels()),
+                "Figure 7. Error by the number of predictors",
+            ),
             "Bandwidth is the MQTT bytes of the readings that exist: a PUBLISH at QoS 1 with a packed payload for each "
             f"station and period. Measuring the pollutants and the targets takes {self.all_on_bytes / 1000:,.1f} kB a "
             f"day, and the pollutants alone save {saved:.0%} of that. A pollutant adds little at a station that "
@@ -173,7 +187,6 @@ class Report:
         for name, rows in steps.groupby("protocol", sort=False):
             means = summary(self.tables["errors"], name)["mean"]
             others = [(CALENDAR, 0, means[CALENDAR]), (BEST, rows[figures.COST].max(), means[BEST])]
-            others.append(("every sensor on", self.all_on_bytes / 1000, 0))
             points = pd.DataFrame(others, columns=["label", figures.COST, figures.MEAN])
             chart = charts.frontier(rows, figures.COST, figures.MEAN, points=points)
             blocks.append(Figure(chart, f"Figure 8. Error against bandwidth as m grows, {name}"))
@@ -181,7 +194,7 @@ class Report:
 
     def _sets(self) -> list[Block]:
         blocks: list[Block] = [
-            "The paper suggests other predictors, such as the weather, but tries none. Each set below also has the "
+            "The paper suggests other predictors, such as weather, but gives no result. Each set below also has the "
             "time, and the networks of Figure 7. A dash is a quantity that the set measures itself."
         ]
         for name, rows in self.tables["predictor_sets"].groupby("protocol", sort=False):
