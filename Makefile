@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCE := api broker city cli core edge sim
+SOURCE := api broker city cli core dashboards edge sim studies
 
 .PHONY: run test lint setup
 

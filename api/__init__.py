@@ -11,6 +11,11 @@ _HOMES = {
     "city.readers": ["ReadOptions", "read", "read_reports"],
     "cli.launch": ["run"],
     "cli.remote": ["fail", "restore", "status"],
+    "core.dmf.model": ["Model"],
+    "core.dmf.tasks": ["fill", "train"],
+    "sim.plan_file": ["Plan"],
+    "sim.planning": ["plan"],
+    "studies.dmf": ["reproduce_dmf"],
     "core.run_folder": ["Run"],
     "sim.scenario": ["Scenario", "load_scenario"],
 }
@@ -24,9 +29,15 @@ if TYPE_CHECKING:
     from thinsense.cli.remote import fail as fail
     from thinsense.cli.remote import restore as restore
     from thinsense.cli.remote import status as status
+    from thinsense.core.dmf.model import Model as Model
+    from thinsense.core.dmf.tasks import fill as fill
+    from thinsense.core.dmf.tasks import train as train
     from thinsense.core.run_folder import Run as Run
+    from thinsense.sim.plan_file import Plan as Plan
+    from thinsense.sim.planning import plan as plan
     from thinsense.sim.scenario import Scenario as Scenario
     from thinsense.sim.scenario import load_scenario as load_scenario
+    from thinsense.studies.dmf import reproduce_dmf as reproduce_dmf
 else:
 
     def __getattr__(name: str) -> Any:

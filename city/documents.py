@@ -65,7 +65,7 @@ def validated(model: type[Model], document: dict[str, Any], source: str) -> Mode
         return model.model_validate(document)
     except ValidationError as errors:
         error = min(errors.errors(), key=lambda e: e["type"] != "extra_forbidden")
-        where = ".".join(str(part) for part in error["loc"])
+        where = ".".join(str(part) for part in error["loc"] if not str(part).startswith("("))  # a union's tag
         if error["type"] == "extra_forbidden":
             key = str(error["loc"][-1])
             cure = suggest(key, _keys(model, error["loc"][:-1]))
@@ -77,10 +77,11 @@ def validated(model: type[Model], document: dict[str, Any], source: str) -> Mode
 
 
 def _keys(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
-    for part in path:
-        if part in model.model_fields:
-            model = next(_models_in(model.model_fields[str(part)].annotation), model)
-    return list(model.model_fields)
+    models = [model]
+    for part in map(str, path):
+        fields = [model.model_fields[part] for model in models if part in model.model_fields]
+        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
+    return [key for model in models for key in model.model_fields]
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -53,6 +53,11 @@ class Recording(ABC):
     def fingerprint(self) -> str:
         """Changes whenever the content does. Trained models are cached under it."""
 
+    @property
+    def last_s(self) -> int:
+        """When the last reading starts."""
+        return max(grid.start(grid.slot(self.end_s) - 1) for grid in self.layout.grids)
+
     def window(self, after_s: int, until_s: int) -> list[Frame]:
         """Every reading that becomes known in `(after_s, until_s]`: a frame for each group."""
         spans = [group.grid.ending(after_s, until_s) for group in self.layout.groups]
@@ -107,6 +112,11 @@ class StoredRecording(Recording):
         spans = [(layout.grids[frame.group], frame.slots) for frame in frames if frame.slots]
         self.start_s = min(grid.start(slots.start) for grid, slots in spans)
         self.end_s = max(grid.start(slots.stop) for grid, slots in spans)
+        self._last_s = max(grid.start(slots.stop - 1) for grid, slots in spans)
+
+    @property
+    def last_s(self) -> int:
+        return self._last_s
 
     def values(self, group: int, slots: range, columns: Ints | None = None) -> Floats:
         held = self._frames[group]

@@ -105,6 +105,9 @@ class LocalTime:
                 weekday[np.isin(day, _holidays(holidays, 1970 + int(year)))] = 6
         return cls(day, second / HOUR_S, weekday)
 
+    def __getitem__(self, rows: slice) -> "LocalTime":
+        return LocalTime(self.day[rows], self.hour[rows], self.weekday[rows])
+
     @property
     def day_type(self) -> Ints:
         """0 for a working day, 1 for a Saturday, 2 for a Sunday or holiday."""

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from thinsense.city.errors import InputError
 from thinsense.city.times import format_duration, parse_duration
@@ -40,6 +40,13 @@ def _prefixed(unit: str) -> dict[str, float]:
     return {"µ" + unit: 1e-6, "u" + unit: 1e-6, "m" + unit: 1e-3, unit: 1, "k" + unit: 1e3}
 
 
+def _first_format(number: int) -> int:
+    if number != 1:
+        raise ValueError(f"this thinsense reads format 1, not {number}; upgrade thinsense")
+    return number
+
+
+Format1 = Annotated[int, AfterValidator(_first_format)]
 Offset = Annotated[int, Field(ge=0, lt=1 << 32), BeforeValidator(_seconds), PlainSerializer(format_duration)]
 Duration = Annotated[int, Field(gt=0, lt=1 << 32), BeforeValidator(_seconds), PlainSerializer(format_duration)]
 Metres = Annotated[float, Field(gt=0), _reader({"m": 1, "km": 1e3}), _writer("m")]

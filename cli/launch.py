@@ -15,6 +15,7 @@ from thinsense.broker.connection import Connection
 from thinsense.broker.embedded import child, embedded_broker
 from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
+from thinsense.city.notes import note
 from thinsense.cli import core_process
 from thinsense.cli.core_process import CoreSettings, Ready
 from thinsense.cli.remote import DEFAULT_PORT, LOOPBACK
@@ -26,14 +27,11 @@ from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.stage import Stage
-from thinsense.sim.training import staged, train_models
+from thinsense.sim.training import follow_budget, staged, train_models
 
 
 class Onlooker:
     """Is told how a run goes. This one shows nothing."""
-
-    def note(self, text: str) -> None:
-        """Something that the user should know."""
 
     def task(self, name: str, share: float) -> None:
         """What is being prepared, and the share of it that is done."""
@@ -72,6 +70,7 @@ def run(
         assert core.stdin
         core.stdin.write(settings.model_dump_json().encode() + b"\n")
         core.stdin.flush()
+        follow_budget(simulation, onlooker.task)
         ready = Ready.model_validate(_answer(core))
 
         def watch() -> None:
@@ -91,7 +90,8 @@ def sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | No
     seeing, scenario, address = onlooker or Onlooker(), load_scenario(scenario), BrokerAddress.parse(broker)
     _connect(address, scenario).close()
     simulation = Simulation(_stage(scenario, seeing))
-    seeing.note(f"waiting for a core on {address}")
+    follow_budget(simulation, seeing.task)
+    note(f"waiting for a core on {address}")
     with _stopping() as stop:
         _play(simulation, address, stop, lambda: seeing.playing(simulation))
 
@@ -130,10 +130,7 @@ def _connect(address: BrokerAddress, scenario: Scenario) -> Connection:
 
 def _stage(scenario: Scenario, onlooker: Onlooker) -> Stage:
     onlooker.task("Reading the data" if scenario.data else "Making the city", 0)
-    stage = staged(scenario)
-    for note in stage.notes:
-        onlooker.note(note)
-    return stage
+    return staged(scenario)
 
 
 def _core_settings(

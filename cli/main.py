@@ -1,12 +1,14 @@
 """The `thinsense` command."""
 
+import logging
 import signal
 import sys
 
 from typer import Typer
 
 from thinsense.city.errors import InputError
-from thinsense.cli import run_commands
+from thinsense.city.notes import LOGGER
+from thinsense.cli import dmf_commands, reproduce_commands, run_commands
 from thinsense.cli.tables import errors
 
 app = Typer(
@@ -16,9 +18,17 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(run_commands.app)
+app.add_typer(dmf_commands.app)
+app.add_typer(reproduce_commands.app, name="reproduce")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        errors.print(f"note: {record.getMessage()}", style="dim")
 
 
 def main() -> None:
+    LOGGER.addHandler(_Notes())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="thinsense")

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 Port = Annotated[int, Option(min=0, max=65535, help="The core's HTTP port.")]
 Host = Annotated[str, Option(metavar="ADDRESS", help="The core's address. Off loopback, changes need a token.")]
+Data = Annotated[Path, Argument(help="A file or a folder of readings.", show_default=False)]
+ModelFolder = Annotated[Path, Argument(help="A trained model's folder.", show_default=False)]
+ModelOut = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder for the model.")]
+TableOut = Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .csv, .csv.gz or .parquet file.")]
+Seed = Annotated[int, Option(min=0, max=(1 << 32) - 1, metavar="N", help="One seed gives one result.")]
 Selector = Annotated[str, Argument(help="all, an id, a glob, kind=, district=, quantity=, 30%, or a comma list.")]
 
 
@@ -26,6 +31,24 @@ def pairs(items: list[str] | None, option: str) -> dict[str, str]:
     if not all(key.strip() and value.strip() for key, _, value in parts):
         raise InputError(f"{option} takes NAME=VALUE, not {','.join(items or [])!r}")
     return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def numbers(items: list[str] | None, option: str) -> dict[str, float]:
+    try:
+        found = {key: float(value) for key, value in pairs(items, option).items()}
+    except ValueError:
+        found = {"": -1}
+    if not all(value >= 0 for value in found.values()):
+        raise InputError(f"{option} takes NAME=NUMBER, with no number under zero, not {','.join(items or [])!r}")
+    return found
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Found out before the work is done: the name says which format, and is not that of an input."""
+    if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
+        raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
+    if any(given and given.resolve() == path.resolve() for given in inputs):
+        raise InputError(f"{path} is also the input, and would be lost; give -o another name")
 
 
 def _reading(text: str, metavar: str | None = None) -> Any:
@@ -41,6 +64,8 @@ class DataOptions:
     unit: Annotated[list[str] | None, _reading("The unit that a quantity is written in.", "QUANTITY=UNIT")] = None
     missing: Annotated[list[str] | None, _reading("A value that stands for no reading.", "VALUE")] = None
     time_format: Annotated[str | None, _reading("How times are written, such as '%d/%m/%Y %H:%M'.", "FORMAT")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark, where the numbers do not show it.", ".|,")] = None
+    duplicates: Annotated[str | None, _reading("Which of two clashing readings counts.", "first|last|mean")] = None
 
     def given(self) -> dict[str, Any]:
         values = {**vars(self), "units": pairs(self.unit, "--unit"), "missing": tuple(self.missing or ()), "unit": None}
@@ -66,7 +91,7 @@ class ScenarioOptions:
     days: Annotated[float | None, _scenario("How long it runs.", "N")] = None
     nodes: Annotated[int | None, _scenario("The size of a synthetic city.", "N")] = None
     seed: Annotated[int | None, _scenario("One seed gives one result.", "N")] = None
-    keep: Annotated[str | None, _scenario("Retire every node but these.", "SELECTOR")] = None
+    keep: Annotated[str | None, _scenario("Retire every node but these.", "SELECTOR|PLAN")] = None
     fail: Annotated[list[str] | None, _scenario("Break nodes, such as air-8@6h+2h.", "SELECTOR[@START[+DURATION]]")] = (
         None
     )

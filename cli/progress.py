@@ -24,9 +24,6 @@ class Bar:
         if errors.is_terminal:
             self._progress.stop()
 
-    def note(self, text: str) -> None:
-        errors.print(f"note: {text}", style="dim")
-
     def task(self, name: str, share: float) -> None:
         if name != self._name:
             self._name = name

@@ -1,5 +1,6 @@
 """What a terminal shows while a run goes on."""
 
+from thinsense.city.notes import note
 from thinsense.city.times import format_time
 from thinsense.cli.core_process import Ready
 from thinsense.cli.launch import Onlooker
@@ -12,7 +13,7 @@ from thinsense.sim.stage import Stage
 class RunDisplay(Bar, Onlooker):
     def ready(self, stage: Stage, core: Ready) -> None:
         if core.text_problem:
-            self.note(f"{core.text_problem}; congestion is forecast from sensors alone")
+            note(f"{core.text_problem}; congestion is forecast from sensors alone")
         data = "synthetic" if stage.recording.synthetic else "real"
         link = f"{core.url}/#token={core.token}" if core.token else core.url
         console.print(

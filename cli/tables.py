@@ -1,11 +1,14 @@
 """Figures as tables in a terminal. Users' text is never read as markup."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -28,6 +31,12 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int =
     if table.rows:
         console.print()
         console.print(table, soft_wrap=False)
+
+
+def show_frame(frame: "pd.DataFrame", headers: dict[str, str], left: int = 1) -> None:
+    """The index, and then each column that `headers` names and the frame has."""
+    columns = [column for column in headers if column in frame]
+    show_table([frame.index.name, *(headers[column] for column in columns)], frame[columns].itertuples(), left)
 
 
 def show_summary(summary: dict[str, Any]) -> None:

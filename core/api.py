@@ -83,6 +83,11 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
             table.assign(source=source, low=latest.low[channel], high=latest.high[channel], truth=latest.truth[channel])
         )
 
+    @app.get("/api/distrusted")
+    def distrusted() -> Response:
+        """The spells in which a sensor was stuck, drifting or spiking. One that has not ended has no `until`."""
+        return records(engine.distrust.table())
+
     @app.get("/api/forecast")
     def forecast() -> Response:
         """The latest congestion forecast."""

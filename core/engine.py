@@ -13,6 +13,7 @@ from thinsense.city.errors import InputError
 from thinsense.city.recording import REPORT_COLUMNS, Frame
 from thinsense.core.congestion.model import CongestionModel, Forecaster, Forecasts
 from thinsense.core.congestion.text import Encoder, EncoderUnavailable
+from thinsense.core.dmf.distrust import Distrust
 from thinsense.core.dmf.model import Estimates, Estimator, Model
 from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.ingest import Ingest, Step
@@ -61,6 +62,7 @@ class Engine:
         self.errors = ErrorScores(layout)
         self.recent = Recent(len(layout.quantities))
         self.latest = Latest(len(layout.channels))
+        self.distrust = Distrust(layout)
         self.mark: Mark | None = None
         self.forecasts: Forecasts | None = None
         self.delivered = np.zeros(len(layout.stations), np.int64)
@@ -137,6 +139,7 @@ class Engine:
     def _record(self, frame: Frame, estimates: Estimates, truth: Floats) -> None:
         timeline = Timeline.of(self.layout, frame.group, frame.slots)
         self.errors.add(frame.group, estimates, truth)
+        self.distrust.add(frame.group, timeline.starts_s, estimates.flags)
         self.store.add_readings(frame.group, timeline, estimates)
         span, latest = self.layout.groups[frame.group].channels, self.latest
         latest.time_s[span], latest.truth[span] = timeline.starts_s[-1], truth[-1]

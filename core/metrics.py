@@ -9,6 +9,7 @@ import pandas as pd
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from thinsense.core.dmf.baseline import FAULTS
 from thinsense.core.engine import ENERGY_USES, Engine
 from thinsense.core.summary import losses
 
@@ -58,6 +59,8 @@ class EngineCollector(Collector):
             for kind, count in self._by_kind(mask).items()
         }
         yield gauge("nodes", "Nodes, by whether the core heard them when last due.", nodes, "kind state")
+        flagged = dict(zip(FAULTS[1:], np.bincount(engine.distrust.flags, minlength=len(FAULTS))[1:], strict=True))
+        yield gauge("distrusted_channels", "Channels that estimates do not lean on.", flagged, "fault")
         yield counter("uplinks_delivered", "Uplinks that reached the core.", self._by_kind(engine.delivered), "kind")
         yield counter("uplinks_lost", "Uplinks that never reached the core.", losses(engine), "cause")
         yield counter("rejected", "Messages and readings that the core set aside.", engine.ingest.rejected, "cause")

@@ -35,6 +35,9 @@ class Run:
     def nodes(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "nodes.parquet")
 
+    def distrusted(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "distrusted.parquet")
+
     def _parts(self, name: str) -> pd.DataFrame:
         parts = sorted((self.folder / name).glob("part-*.parquet"))
         return pd.read_parquet(parts) if parts else pd.DataFrame()

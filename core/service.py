@@ -62,6 +62,7 @@ class Service:
         if self.engine.ingest.hello:
             self.engine.flush()
             self.engine.store.write_table("nodes.parquet", self.engine.nodes())
+            self.engine.store.write_table("distrusted.parquet", self.engine.distrust.table())
             self.engine.store.write_summary({"complete": self.engine.ingest.finished, **self.summary()})
 
     def _tell(self) -> None:

@@ -91,7 +91,7 @@ def scatter(
     """Points, coloured by `by`, or by the numbers in `shade` on a scale for each panel."""
     chart = _canvas(table, x, y, panel, columns, gap=0.1 if shade else 0.06)
     for rows, n, label, cell in _series(chart, table, by, panel, columns):
-        marker = {"color": _colour(n), "symbol": _symbol(n), "size": 4 if len(rows) > 200 else 8}
+        marker: dict[str, Any] = {"color": _colour(n), "symbol": _symbol(n), "size": 4 if len(rows) > 200 else 8}
         if shade:
             axes = chart.get_subplot(**cell)
             low, high = axes.yaxis.domain

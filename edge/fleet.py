@@ -12,6 +12,7 @@ from thinsense.broker.topics import Topics
 from thinsense.broker.uplinks import SEQUENCE_LIMIT, Uplinks, quantise
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.city.times import DAY_S
 from thinsense.edge.ip_link import IDLE_W, IpLink
 from thinsense.edge.meters import Meters
 from thinsense.edge.sensors import Sensor, Sensors
@@ -101,6 +102,33 @@ class Fleet:
         self.all_on.idle_j += IDLE_W * (time_s - after_s)
         traffic, self._traffic = self._traffic, Traffic()
         return traffic
+
+    def _daily(self, meter: str) -> list[tuple[Ints, Floats]]:
+        """A meter's daily total, as what a node pays for its uplinks and what each channel adds to them."""
+        layout, uplink_cost, channel_cost = self.layout, [], []
+        uplink_of = pd.factorize(layout.group_of * len(layout.stations) + layout.station_of)[0]
+        for group in layout.groups:
+            channel, slot = np.arange(group.channels.start, group.channels.stop), group.grid.slot(1 << 30)
+            first = np.diff(layout.station_of[channel], prepend=-1) != 0
+            costs = []
+            for part in (channel[first], channel):
+                meters = Meters(len(layout.stations))
+                uplinks = self._uplinks(
+                    meters, part, slot, np.full(len(part), 25.5, np.float32), group.grid.start(slot + 1)
+                )
+                self._link.charge(meters, uplinks.node, self._codec.sizes(uplinks))
+                costs.append(getattr(meters, meter)[uplinks.node] * DAY_S / group.grid.period_s)
+            each = (costs[1] - costs[0]) / np.maximum(np.bincount(uplinks.uplink) - 1, 1)
+            uplink_cost.append(costs[0] - each)
+            channel_cost.append(each[uplinks.uplink])
+        return [(uplink_of, np.concatenate(uplink_cost)), (np.arange(len(uplink_of)), np.concatenate(channel_cost))]
+
+    def daily_bytes(self) -> list[tuple[Ints, Floats]]:
+        return self._daily("link_bytes")
+
+    def daily_energy(self) -> list[tuple[Ints, Floats]]:
+        idle = self.layout.station_of, np.full(len(self.layout.stations), IDLE_W * DAY_S)
+        return [*self._daily("radio_j"), self._sensors.daily_j(), idle]
 
     def _columns(self) -> dict[str, Floats]:
         return {

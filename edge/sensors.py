@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from thinsense.city.arrays import Bools, Floats
+from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.city.times import DAY_S
 from thinsense.city.units import Joules, Settings, Watts
 
 
@@ -43,12 +44,16 @@ class Sensors:
         models = [*{**SENSORS, **overrides}.values(), Sensor(quantities=())]
         model_of = {name: n for n, sensor in enumerate(models) for name in sensor.quantities}
         model = np.array([model_of.get(q.name, len(models) - 1) for q in layout.quantities])[layout.quantity_of]
-        self._layout = layout
         self._fitted = pd.factorize((layout.station_of * len(layout.grids) + layout.group_of) * len(models) + model)[0]
-        period_s = np.array([grid.period_s for grid in layout.grids])[layout.group_of]
+        self._period_s = period_s = np.array([grid.period_s for grid in layout.grids])[layout.group_of]
         self._slot_j = (
             np.array([m.reading for m in models])[model] + np.array([m.power for m in models])[model] * period_s
         )
+
+    def daily_j(self) -> tuple[Ints, Floats]:
+        """Each channel's sensor, and each sensor's energy in a day."""
+        first = np.unique(self._fitted, return_index=True)[1]
+        return self._fitted, (self._slot_j * DAY_S / self._period_s)[first]
 
     def channel_j(self, on: Bools) -> Floats:
         """The energy of one slot for each channel. Channels that share a sensor share its cost."""

@@ -11,7 +11,7 @@ from thinsense.core.store import Store, check_unused
 from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
-from thinsense.sim.training import staged, train_models
+from thinsense.sim.training import follow_budget, staged, train_models
 
 
 class Pipe:
@@ -41,6 +41,7 @@ def run_direct(scenario: str | Path | Scenario, out: str | Path) -> Run:
     check_unused(Path(out))
     stage = staged(load_scenario(scenario).with_values({"speed": "max"}))
     simulation, trained = Simulation(stage), train_models(stage)
+    follow_budget(simulation)
     models = Models.load(trained.dmf, trained.congestion, trained.text_problem)
     engine = Engine(models, simulation.topics, Store(Path(out), stage.layout, stage.scenario.retention))
     up: list[Message] = []

@@ -6,16 +6,17 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from thinsense.city.documents import read_yaml, to_yaml, validated
 from thinsense.city.errors import InputError
 from thinsense.city.times import parse_duration, parse_time
-from thinsense.city.units import Duration, Metres, Settings
+from thinsense.city.units import Duration, Format1, Metres, Settings
 from thinsense.core.congestion.text import DEFAULT_ENCODER
+from thinsense.core.dmf.model import DEFAULT_METHOD
 from thinsense.edge.sensors import Sensor
+from thinsense.sim.plan_file import Plan
 
-FORMAT = 1
 MAX_NODES = 1_000_000
 
 Kind = Literal["air", "weather", "noise", "traffic", "loop"]
@@ -38,6 +39,8 @@ class Data(Settings):
     units: dict[str, str] = {}
     missing: tuple[str, ...] = ()
     time_format: str | None = None
+    decimal: str | None = None
+    duplicates: str | None = None
 
 
 class Fault(Settings):
@@ -55,8 +58,29 @@ class Change(Settings):
     select: Selector
 
 
+class Budget(Settings):
+    """A plan that is made as the run starts."""
+
+    budget: str
+    cost: Literal["bytes", "energy", "readings", "nodes"] = "bytes"
+    each_kind: bool = False
+    """Whether each kind of node has that budget to itself."""
+
+
+def _form_of_keep(value: Any) -> str:
+    if isinstance(value, dict):
+        return "(budget)" if "budget" in value else "(plan)"
+    return "(budget)" if isinstance(value, Budget) else "(plan)" if isinstance(value, Plan) else "(selector)"
+
+
+Keep = Annotated[
+    Annotated[Selector, Tag("(selector)")] | Annotated[Plan, Tag("(plan)")] | Annotated[Budget, Tag("(budget)")],
+    Discriminator(_form_of_keep),
+]
+
+
 class Scenario(Settings):
-    format: int = FORMAT
+    format: Format1 = 1
     name: str = Field(default="city", pattern=r"^[A-Za-z0-9_.-]{1,40}$")
     synthetic: Synthetic = Synthetic()
     data: Data | None = None
@@ -65,24 +89,17 @@ class Scenario(Settings):
     history: Duration = 28 * 86400
     seed: int = Field(default=0, ge=0, lt=1 << 32)
     speed: Annotated[float, Field(gt=0)] | None = None
-    keep: Selector = "all"
+    keep: Keep = "all"
     faults: tuple[Fault, ...] = ()
     changes: tuple[Change, ...] = ()
     payload: Literal["packed", "json"] = "packed"
     qos: int = Field(default=1, ge=0, le=1)
     sensors: dict[str, Sensor] = {}
-    model: str = "itr"
+    model: str = DEFAULT_METHOD
     congestion: str = "cross-attention"
     encoder: str = DEFAULT_ENCODER
     reference: bool = True
     retention: Duration | None = None
-
-    @field_validator("format")
-    @classmethod
-    def _known_format(cls, number: int) -> int:
-        if number != FORMAT:
-            raise ValueError(f"this thinsense reads format {FORMAT}, not {number}; upgrade thinsense")
-        return number
 
     @field_validator("speed", mode="before")
     @classmethod
@@ -118,7 +135,7 @@ def packaged() -> dict[str, Path]:
 def load_scenario(source: "str | Path | Scenario") -> Scenario:
     """A packaged scenario by its name, or a YAML file. A file's paths are relative to the file."""
     if isinstance(source, Scenario):
-        return source
+        return anchored(source, Path())
     path = packaged().get(str(source)) or Path(source)
     if not path.is_file():
         raise InputError(f"there is no scenario {str(source)!r}; give a YAML file or one of {', '.join(packaged())}")
@@ -128,12 +145,15 @@ def load_scenario(source: "str | Path | Scenario") -> Scenario:
 
 
 def anchored(scenario: Scenario, folder: Path) -> Scenario:
-    """The scenario with its paths made absolute, so that its stored copy runs from anywhere."""
+    """The scenario with its paths made absolute and its plan taken in, so that its stored copy runs from anywhere."""
     paths = {f"data.{key}": value for key, value in scenario.data or () if isinstance(value, Path)}
     for key in ("model", "congestion", "encoder"):  # each is a name, unless a model's folder has that name
         if any((folder / getattr(scenario, key) / file).is_file() for file in ("model.json", "config.json")):
             paths[key] = Path(getattr(scenario, key))
-    return scenario.with_values({key: str((folder / path.expanduser()).resolve()) for key, path in paths.items()})
+    values: dict[str, Any] = {key: str((folder / path.expanduser()).resolve()) for key, path in paths.items()}
+    if isinstance(scenario.keep, str) and scenario.keep.endswith((".yaml", ".yml")):
+        values["keep"] = Plan.load(folder / Path(scenario.keep).expanduser())
+    return scenario.with_values(values)
 
 
 def parse_fault(text: str) -> dict[str, str]:

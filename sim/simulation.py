@@ -14,9 +14,9 @@ from thinsense.city.arrays import Bools, Floats
 from thinsense.city.errors import InputError
 from thinsense.city.selector import select
 from thinsense.city.times import DAY_S, format_time
-from thinsense.edge.fleet import Fleet
-from thinsense.sim.scenario import Change, moment_s
-from thinsense.sim.stage import Stage
+from thinsense.sim.plan_file import Plan
+from thinsense.sim.scenario import Budget, Change, moment_s
+from thinsense.sim.stage import Stage, fleet_of
 
 Process = Generator[simpy.Event, None, None]
 
@@ -44,8 +44,9 @@ class Simulation:
         self.scenario = scenario = stage.scenario
         self.time_s = stage.start_s
         self.topics = Topics(scenario.name)
-        self.fleet = Fleet(stage.layout, self.topics, scenario.payload, scenario.qos, scenario.sensors)
-        self.fleet.keep(self._select(scenario.keep))
+        self.fleet = fleet_of(scenario, stage.layout)
+        if not isinstance(scenario.keep, Budget):  # that waits for a trained model
+            self.keep(scenario.keep)
         self._env = simpy.Environment(stage.start_s)
         self._fault_numbers = itertools.count()
         self._wakes_s = [group.grid.start(group.grid.slot(stage.start_s) + 1) for group in stage.layout.groups]
@@ -75,6 +76,9 @@ class Simulation:
         if reference:
             messages.append(Message(self.topics.sim("reference"), encode_reference(self.time_s, channels, values)))
         return Step(after_s, self.time_s, messages, traffic.uplinks, len(reports), reference)
+
+    def keep(self, keep: str | Plan) -> None:
+        self.fleet.keep(keep.channels(self.stage.layout) if isinstance(keep, Plan) else self._select(keep))
 
     def obey(self, command: Command) -> None:
         """Apply a live command from the next step on, and write it into the scenario."""

@@ -3,13 +3,17 @@
 import hashlib
 from dataclasses import dataclass
 
+from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
-from thinsense.city.readers import ReadOptions, read
+from thinsense.city.notes import note, some
+from thinsense.city.readers import ReadOptions
 from thinsense.city.recording import Recording
+from thinsense.city.sources import recording_of
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, format_time, parse_time
 from thinsense.city.views import in_use, seen_through
+from thinsense.edge.fleet import Fleet
 from thinsense.sim.scenario import Scenario
 
 SYNTHETIC_START = "2026-03-02"
@@ -24,7 +28,6 @@ class Stage:
     start_s: int
     end_s: int | None
     """None runs until stopped."""
-    notes: tuple[str, ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -39,7 +42,7 @@ class Stage:
 
 def open_stage(scenario: Scenario, layout: Layout | None = None) -> Stage:
     """Read or make the scenario's city. With the `layout` of a ready model, it has that model's channels."""
-    recording, notes = _recording(scenario)
+    recording = _recording(scenario)
     timezone = recording.layout.timezone
     if scenario.start or recording.synthetic:
         start_s = parse_time(scenario.start or SYNTHETIC_START, timezone)
@@ -55,26 +58,28 @@ def open_stage(scenario: Scenario, layout: Layout | None = None) -> Stage:
     if scenario.duration:
         end_s = min(start_s + scenario.duration, recording.end_s)
         if end_s < start_s + scenario.duration:
-            notes.append(f"the data covers {covered}, so the run ends early")
+            note(f"the data covers {covered}, so the run ends early")
     history_s = max(recording.start_s, start_s - scenario.history)
     if layout:
         recording, unknown = seen_through(recording, layout)
         if unknown:
-            notes.append(f"left out, since the model does not know them: {', '.join(unknown[:10])}")
+            note(f"left out, since the model does not know them: {some(unknown)}")
     elif end_s and not recording.synthetic:
         recording = in_use(recording, history_s, end_s)
     resolved = scenario.with_values({"start": format_time(start_s, timezone)})
-    return Stage(resolved, recording, history_s, start_s, end_s, tuple(notes))
+    return Stage(resolved, recording, history_s, start_s, end_s)
 
 
-def _recording(scenario: Scenario) -> tuple[Recording, list[str]]:
+def _recording(scenario: Scenario) -> Recording:
     if not scenario.data:
         city = scenario.synthetic
         mix = {str(kind): share for kind, share in city.mix.items()} if city.mix else None
         periods = {str(kind): period_s for kind, period_s in city.periods.items()}
-        return SyntheticCity(city.nodes, scenario.seed, mix, city.width, periods), []
+        return SyntheticCity(city.nodes, scenario.seed, mix, city.width, periods)
     if not scenario.data.path:
         raise InputError(f"the scenario {scenario.name} runs on real data; give its folder with --data")
-    recording = read(scenario.data.path, ReadOptions(**scenario.data.model_dump(exclude={"path"})))
-    dropped = ", ".join(f"{count:,} {cause}" for cause, count in recording.dropped.most_common())
-    return recording, [*recording.notes, *([f"dropped from the data: {dropped}"] if dropped else [])]
+    return recording_of(scenario.data.path, ReadOptions(**scenario.data.model_dump(exclude={"path"})))
+
+
+def fleet_of(scenario: Scenario, layout: Layout) -> Fleet:
+    return Fleet(layout, Topics(scenario.name), scenario.payload, scenario.qos, scenario.sensors)

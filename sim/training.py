@@ -4,9 +4,12 @@ import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import platformdirs
 from filelock import FileLock
 
@@ -15,8 +18,11 @@ from thinsense.city.layout import Layout
 from thinsense.core.congestion.model import METHODS, CongestionModel, detectors
 from thinsense.core.congestion.text import Encoder, EncoderUnavailable
 from thinsense.core.dmf.model import Model
+from thinsense.core.dmf.selection import Selector
 from thinsense.core.model_folder import Watcher, describe_model, unwatched
-from thinsense.sim.scenario import Scenario
+from thinsense.sim.costs import costs_of, parse_budget
+from thinsense.sim.scenario import Budget, Scenario
+from thinsense.sim.simulation import Simulation
 from thinsense.sim.stage import Stage, open_stage
 
 
@@ -43,17 +49,12 @@ def staged(scenario: Scenario) -> Stage:
 
 def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
     scenario, recording, span = stage.scenario, stage.recording, (stage.history_s, stage.start_s)
-    city = _code_fingerprint(), recording.fingerprint, span, scenario.seed
     if not _is_folder(scenario.congestion) and scenario.congestion not in (*METHODS, "none"):
         raise InputError(
             f"there is no congestion model {scenario.congestion!r}; choose from {', '.join(METHODS)}, none"
         )
 
-    dmf = Path(scenario.model)
-    if not _is_folder(scenario.model):
-        dmf = _cached(
-            (*city, scenario.model), lambda: Model.fit(recording, *span, scenario.model, scenario.seed, watch)
-        )
+    dmf = Path(scenario.model) if _is_folder(scenario.model) else _dmf(stage, scenario.model, watch)
     if scenario.congestion == "none" or not detectors(stage.layout).any():
         return Trained(dmf, None, None)
     if _is_folder(scenario.congestion):
@@ -65,7 +66,7 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
             reader = Encoder(encoder) if encoder else None
             return CongestionModel.fit(recording, *span, scenario.congestion, reader, scenario.seed, watch)
 
-        return _cached((*city, scenario.congestion, encoder), fit)
+        return _cached(stage, (scenario.congestion, encoder), fit)
 
     try:
         return Trained(dmf, congestion(None if scenario.encoder == "none" else scenario.encoder), None)
@@ -73,7 +74,27 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
         return Trained(dmf, congestion(None), str(error))
 
 
-def _cached(key: object, fit: Callable[[], Model | CongestionModel]) -> Path:
+def follow_budget(simulation: Simulation, watch: Watcher = unwatched) -> None:
+    """If the scenario keeps what a budget allows, make that plan and apply it."""
+    stage, keep = simulation.stage, simulation.scenario.keep
+    if isinstance(keep, Budget):
+        layout, costs = stage.layout, costs_of(simulation.fleet, keep.cost, {})
+        selector = Selector(Model.load(_dmf(stage, "joint", watch)), costs)
+        kept = np.zeros(len(layout.channels), bool)
+        part_of = pd.factorize(layout.stations["kind"])[0][layout.station_of] * keep.each_kind
+        for part in (part_of == n for n in range(part_of.max() + 1)):
+            budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, costs.total(part))
+            kept = selector.within(budget, kept, selector.weights(np.ones_like(kept)), part)
+        simulation.fleet.keep(kept)
+
+
+def _dmf(stage: Stage, method: str, watch: Watcher) -> Path:
+    span = stage.history_s, stage.start_s
+    return _cached(stage, method, lambda: Model.fit(stage.recording, *span, method, stage.scenario.seed, watch))
+
+
+def _cached(stage: Stage, what: object, fit: Callable[[], Model | CongestionModel]) -> Path:
+    key = _code_fingerprint(), stage.recording.fingerprint, stage.history_s, stage.start_s, stage.scenario.seed, what
     folder = cache_folder() / "models" / hashlib.sha256(repr(key).encode()).hexdigest()[:20]
     if not (folder / "model.json").exists():
         try:
@@ -89,10 +110,11 @@ def _cached(key: object, fit: Callable[[], Model | CongestionModel]) -> Path:
     return folder
 
 
+@cache
 def _code_fingerprint() -> str:
-    """Of the code that makes cities and models, so that an upgrade never meets a stale model."""
+    """Of the code that makes models, so that an upgrade never meets a stale model."""
     digest = hashlib.sha256()
-    for package in ("city.synthetic", "core.dmf", "core.congestion"):
-        for path in sorted(Path(str(resources.files(f"thinsense.{package}"))).glob("*.py")):
+    for package in ("core.dmf", "core.congestion"):
+        for path in sorted(Path(str(resources.files(f"thinsense.{package}"))).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -1,7 +1,10 @@
 """Angles such as wind direction cannot be averaged, so the models see their two components instead."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from thinsense.city.arrays import Floats, Ints
 from thinsense.city.layout import Layout
@@ -43,6 +46,10 @@ class Components:
             mine = np.isin(variables, part)
             values[:, mine] = component(np.radians(values[:, mine]))
         return values
+
+    def first(self, group: int, values: NDArray[Any]) -> NDArray[Any]:
+        """What stands at each channel's first variable."""
+        return values[:, self._first[group]] if len(self._angles[group]) else values
 
     def collapse(self, group: int, values: Floats) -> Floats:
         angles = self._angles[group]

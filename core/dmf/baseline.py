@@ -5,21 +5,29 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from thinsense.city.arrays import Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.city.times import LocalTime
 from thinsense.core.dmf.anomalies import Series
 from thinsense.core.dmf.calendar import bins_for, calendar_values, fit_calendar, spread_of
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher
 
+Flags = NDArray[np.int8]
+"""For each reading, why its sensor is not trusted, as a position in `FAULTS`. Zero if it is."""
+FAULTS = ("", "stuck", "drifting", "spiking")
+STUCK, DRIFTING, SPIKING = 1, 2, 3
+
 
 class Band(NamedTuple):
-    """Slots by channels. Only what stands at a missing reading means anything."""
+    """Slots by channels. Of the first three, only what stands at a missing reading means anything."""
 
     value: Floats
     low: Floats
     high: Floats
+    flags: Flags
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,11 @@ def borrow(values: Floats, series: Ints, fallback: float) -> None:
     for n in np.unique(series[unknown]):
         known = (series == n) & ~unknown
         values[..., (series == n) & unknown] = values[..., known].mean(-1, keepdims=True) if known.any() else fallback
+
+
+def standard_residuals(baseline: Arrays, group: int, columns: Ints, values: Floats, local: LocalTime) -> Floats:
+    usual = calendar_values(baseline[f"calendar/{group}"][..., columns], local)
+    return np.asarray((values - usual) / baseline[f"spread/{group}"][columns])
 
 
 def fit_baseline(history: History, watch: Watcher) -> Arrays:

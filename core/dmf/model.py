@@ -12,15 +12,17 @@ from thinsense.city.layout import Layout
 from thinsense.city.recording import Frame, Recording
 from thinsense.city.times import DAY_S
 from thinsense.core.dmf.angles import ComponentRecording, Components
-from thinsense.core.dmf.baseline import Method, Observed, fit_baseline
+from thinsense.core.dmf.baseline import Flags, Method, Observed, fit_baseline
 from thinsense.core.dmf.calendar import calendar_values
+from thinsense.core.dmf.joint.method import Joint
 from thinsense.core.dmf.paper import Itr, Utr
 from thinsense.core.dmf.peers import CalendarOnly, Peers
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
 
-METHODS: dict[str, type[Method]] = {"itr": Itr, "utr": Utr, "peers": Peers, "calendar": CalendarOnly}
-LEAST_HISTORY_S = 7 * DAY_S
+METHODS: dict[str, type[Method]] = {"joint": Joint, "itr": Itr, "utr": Utr, "peers": Peers, "calendar": CalendarOnly}
+DEFAULT_METHOD = "joint"
+LEAST_HISTORY_S = 5 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Estimates:
     low: Floats
     high: Floats
     calendar: Floats
+    flags: Flags
 
 
 class Model:
@@ -69,9 +72,10 @@ class Model:
 class Estimator:
     """Takes consecutive windows of any length. It never looks ahead, so how they are cut changes nothing."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, forgetful: bool = False) -> None:
+        """A `forgetful` one starts without what the model remembers of each channel's last errors."""
         self.model = model
-        self.state: Arrays = {}
+        self.state: Arrays = {"forgetful": np.array([forgetful])}
         self._low, self._high = (model.layout.per_channel(bound).astype(np.float32) for bound in ("low", "high"))
 
     def advance(self, frames: Sequence[Frame]) -> list[Estimates]:
@@ -86,14 +90,16 @@ class Estimator:
         for n, band in enumerate(model.reconstructor.advance(self.state, window)):
             measured = frames[n].values
             if not len(measured):
-                estimates.append(Estimates(measured, measured, measured, measured))
+                estimates.append(Estimates(measured, measured, measured, measured, band.flags[:, :0]))
                 continue
             channels = model.layout.groups[n].channels
             value, low, high, usual = (
                 np.clip(part, self._low[channels], self._high[channels], dtype=np.float32)
-                for part in (*components.collapse_band(n, *band), components.collapse(n, window[n].calendar))
+                for part in (*components.collapse_band(n, *band[:3]), components.collapse(n, window[n].calendar))
             )
             missing = np.isnan(measured)
             low, high = np.where(missing, low, np.nan), np.where(missing, high, np.nan)
-            estimates.append(Estimates(np.where(missing, value, measured), low, high, usual))
+            estimates.append(
+                Estimates(np.where(missing, value, measured), low, high, usual, components.first(n, band.flags))
+            )
         return estimates

@@ -13,10 +13,10 @@ from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.quantities import POLLUTANTS
 from thinsense.city.times import DAY_S, LocalTime
-from thinsense.core.dmf.anomalies import across_grids, onto
+from thinsense.core.dmf.anomalies import across_grids, mean, onto
 from thinsense.core.dmf.baseline import Observed
 from thinsense.core.dmf.calendar import calendar_values
-from thinsense.core.dmf.peers import Peers, history_anomalies
+from thinsense.core.dmf.peers import Peers, history_sums
 from thinsense.core.dmf.regressors import ITR_HIDDEN, TARGETS, UTR_HIDDEN, Training, fit_regressor, regress
 from thinsense.core.dmf.timeline import History
 from thinsense.core.model_folder import Arrays, Watcher, named, under
@@ -51,7 +51,8 @@ class Itr(Peers):
 
     @classmethod
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays:
-        anomalies, arrays = history_anomalies(history, baseline)
+        sums, arrays = history_sums(history, baseline)
+        anomalies = [mean(*pair) for pair in sums]
         self = cls(history.layout, baseline)
         if not self._inputs:
             return arrays

@@ -7,33 +7,34 @@ import numpy as np
 from thinsense.city.arrays import Floats
 from thinsense.city.layout import Layout
 from thinsense.core.dmf.anomalies import Series, mean
-from thinsense.core.dmf.baseline import Band, Observed, borrow
-from thinsense.core.dmf.calendar import calendar_values, spread_of
+from thinsense.core.dmf.baseline import Band, Observed, borrow, standard_residuals
+from thinsense.core.dmf.calendar import spread_of
 from thinsense.core.dmf.timeline import History
 from thinsense.core.model_folder import Arrays, Watcher
 
 Z_90 = 1.645
 
 
-def history_anomalies(history: History, baseline: Arrays) -> tuple[list[Floats], Arrays]:
-    """Each group's anomalies by slot and series, and each channel's scatter about its series."""
+def history_sums(
+    history: History, baseline: Arrays, limit: float = np.inf
+) -> tuple[list[tuple[Floats, Floats]], Arrays]:
+    """Each group's `Series.sums` over the history, and each channel's scatter about its series."""
     series = Series(history.layout)
-    anomalies, scatter = [], {}
+    found, scatter = [], {}
     for n, timeline in enumerate(history.timelines):
         total, count = np.zeros((2, len(timeline), len(series.quantities[n])), np.float32)
         scatters = []
         for columns, values in history.chunks(n):
-            usual = calendar_values(baseline[f"calendar/{n}"][..., columns], timeline.local)
-            residuals = (values - usual) / baseline[f"spread/{n}"][columns]
+            residuals = standard_residuals(baseline, n, columns, values, timeline.local).clip(-limit, limit)
             sums, counts = series.sums(n, residuals, columns)
             total += sums
             count += counts
             others = mean(sums[:, series.of[n][columns]] - residuals, counts[:, series.of[n][columns]] - 1)
             scatters.append(spread_of(residuals - others))
-        anomalies.append(mean(total, count))
+        found.append((total, count))
         scatter[f"scatter/{n}"] = np.concatenate(scatters)
         borrow(scatter[f"scatter/{n}"], series.of[n], 0.5)
-    return anomalies, scatter
+    return found, scatter
 
 
 class Peers:
@@ -42,7 +43,7 @@ class Peers:
 
     @classmethod
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays:
-        return history_anomalies(history, baseline)[1]
+        return history_sums(history, baseline)[1]
 
     def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]:
         anomalies = [
@@ -55,7 +56,7 @@ class Peers:
             spread = self.arrays[f"spread/{n}"]
             value = seen.calendar + np.nan_to_num(anomaly) * spread
             reach = Z_90 * spread * np.where(np.isnan(anomaly), 1, np.hypot(self.arrays[f"scatter/{n}"], doubt))
-            bands.append(Band(value, value - reach, value + reach))
+            bands.append(Band(value, value - reach, value + reach, np.zeros(value.shape, np.int8)))
         return bands
 
     def _infer(

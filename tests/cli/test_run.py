@@ -94,7 +94,7 @@ def test_without_its_encoder_the_run_goes_on_and_says_so(town, tmp_path):
         (["--keep", "air-999"], ["air-999"]),
         (["--fail", "air-1@yesterday"], ["yesterday", "6h"]),
         (["--start", "1066-10-14"], ["outside the data", "--start"]),
-        (["--model", "jiont"], ["jiont", "itr"]),
+        (["--model", "jiont"], ["jiont", "joint"]),
         (["--data", "nowhere"], ["nowhere"]),
         (["--days", "0"], ["--days"]),
     ],

@@ -1,0 +1,131 @@
+"""`train`, `fill` and `plan`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from thinsense.city.errors import InputError
+from thinsense.cli.options import (
+    Data,
+    DataOptions,
+    ModelFolder,
+    ModelOut,
+    ScenarioOptions,
+    Seed,
+    TableOut,
+    check_output,
+    expanded,
+    numbers,
+)
+from thinsense.cli.progress import Bar
+from thinsense.cli.tables import console, show_frame
+
+app = Typer()
+
+
+@app.command()
+@expanded
+def train(
+    data: Data,
+    output: ModelOut,
+    reading: DataOptions,
+    model: Annotated[str, Option(metavar="NAME", help="joint, itr, utr, peers or calendar.")] = "joint",
+    seed: Seed = 0,
+) -> None:
+    """Train a model that estimates any sensor from the others."""
+    from thinsense.core.dmf import tasks
+    from thinsense.core.model_folder import check_destination
+
+    check_destination(output)
+    with Bar() as bar:
+        bar.task("Reading the data", 0)
+        training = tasks.train(data, model, options=reading.read_options(), seed=seed, watch=bar.task)
+    training.model.save(output)
+    console.print(f"Held out from {training.held_out_from[:10]}, with each station silent on one day in five:")
+    scores = training.scores.assign(coverage=training.scores["coverage"].map("{:.0%}".format))
+    maes = {"mae": f"{model} MAE", "peers_mae": "peers MAE", "calendar_mae": "calendar MAE"}
+    show_frame(scores, {"unit": "unit", "readings": "readings", **maes, "coverage": "in band"}, left=2)
+    counts = {
+        "exceedances": "exceedances",
+        "caught": "caught",
+        "caught_by_band": "by the band",
+        "false_alarms": "false alarms",
+    }
+    show_frame(training.exceedances, {"limit": "mean, µg/m³", **counts}, left=2)
+    console.print(f"\nThe model, trained on all the data, is in {output}")
+
+
+@app.command()
+@expanded
+def fill(model: ModelFolder, data: Data, output: TableOut, reading: DataOptions) -> None:
+    """Estimate every reading that the data lacks, with a 90 % band."""
+    from thinsense.city.readers import write_table
+    from thinsense.core.dmf import tasks
+
+    check_output(output, data)
+    with Bar() as bar:
+        bar.task("Reading the data", 0)
+        table = tasks.fill(model, data, options=reading.read_options(), watch=bar.task)
+        write_table(table, output)
+    estimated = int((table["source"] == "estimated").sum())
+    console.print(f"Wrote {len(table) - estimated:,} measured and {estimated:,} estimated readings to {output}")
+
+
+@app.command()
+@expanded
+def plan(
+    source: Annotated[str, Argument(metavar="DATA|SCENARIO", help="Readings, or a scenario to plan on its history.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="PLAN", help="A .yaml file. Its chart goes beside it.")],
+    reading: DataOptions,
+    budget: Annotated[str | None, Option(metavar="SHARE|AMOUNT", help="Such as 10%, or 200kB a day.")] = None,
+    max_error: Annotated[list[str] | None, Option(metavar="Q=MAE,...", help="Such as temperature=1,no2=8.")] = None,
+    target: Annotated[str, Option(metavar="Q,Q", help="The quantities that matter. By default, all.")] = "",
+    cost: Annotated[str, Option(metavar="MEASURE", help="bytes, energy, readings, nodes or money.")] = "bytes",
+    by: Annotated[str, Option(metavar="station|channel", help="What is switched on or off.")] = "station",
+    price: Annotated[
+        list[str] | None, Option(metavar="NAME=AMOUNT", help="Of a kind, a station or a quantity.")
+    ] = None,
+    require: Annotated[str | None, Option(metavar="SELECTOR", help="What must stay.")] = None,
+    spare: Annotated[bool, Option("--spare", help="Plan for the loss of any one kept station.")] = False,
+    data: Annotated[Path | None, Option(metavar="PATH", help="The real data of a scenario.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose which sensors to keep, for a budget or a largest error."""
+    from thinsense.dashboards.page import check_page
+    from thinsense.dashboards.plan_report import ERROR_HEADERS, feasibility, write_plan_report
+    from thinsense.sim import planning
+
+    if output.suffix not in (".yaml", ".yml") or output.resolve() == Path(source).resolve():
+        raise InputError(f"a plan cannot be written to {output}; give -o a new name that ends in .yaml")
+    check_page(page := output.with_suffix(".html"))
+    with Bar() as bar:
+        bar.task("Reading the data", 0)
+        made = planning.plan(
+            ScenarioOptions(source, data).resolve(reading) if planning.is_scenario(source) or data else source,
+            budget,
+            numbers(max_error, "--max-error"),
+            target=[name.strip() for name in target.split(",") if name.strip()],
+            cost=cost,
+            by=by,
+            prices=numbers(price, "--price"),
+            require=require,
+            spare=spare,
+            options=reading.read_options(),
+            seed=seed,
+            watch=bar.task,
+        )
+    made.plan.save(output)
+    write_plan_report(made, page)
+    city = "the synthetic city" if made.synthetic else "the data"
+    console.print(f"Errors on {city} from {made.measured_from[:10]} on, which the choice did not see:")
+    frontier = made.frontier.sort_values("share", kind="stable").set_index("choice")
+    frontier["share"] = frontier["share"].map("{:.1%}".format)
+    show_frame(
+        frontier, {"cost": made.unit, "share": "share", "stations": "stations", "relative_error": "error / calendar's"}
+    )
+    show_frame(made.errors, ERROR_HEADERS, left=2)
+    console.print(f"\n{feasibility(made)}")
+    console.print(
+        f"Keep {len(made.plan.keep):,} stations, at {made.share:.1%} of the cost. The plan is {output}, and its chart {page}"
+    )

@@ -1,0 +1,101 @@
+"""Follows a group's tiles slot by slot, and gathers the evidence about each missing reading."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.times import LocalTime
+from thinsense.core.dmf.baseline import Flags
+from thinsense.core.dmf.joint.gaussian import Gaussian
+from thinsense.core.dmf.joint.memory import Memory, Recollection
+from thinsense.core.dmf.joint.trust import SPIKE_EXCESS, Trust
+from thinsense.core.model_folder import Arrays
+
+
+def regime_of(hour: Floats, regimes: int) -> Ints:
+    """Stations relate differently by night and by day, so a long history earns a covariance for each part."""
+    return ((hour - 1) % 24 * regimes / 24).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What is needed to judge sensors, by slot, tile and place."""
+
+    rooted: Floats
+    width: Floats
+    unheard_of: Bools
+    judged: Bools
+    """By tile and place."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """An entry, on the last axis, for each reading that was asked about."""
+
+    row: Ints
+    place: Ints
+    """Counted flat over tiles and places."""
+    expected: Floats
+    sd: Floats
+    recalled: Recollection
+    peers: Floats
+    """Of the tile's trusted channels of the same quantity: their count, mean, mean error and mean size of error."""
+    flags: Flags
+    """By slot, tile and place."""
+
+
+class Tracker:
+    def __init__(self, covariance: Floats, station: Ints, series: Ints, block: int, period_s: int) -> None:
+        """`covariance` is by regime, tile, place and place. `series` is -1 at a place with no channel."""
+        self._gaussians = [Gaussian(matrices, station, block) for matrices in covariance]
+        self._period_s, self._series = period_s, series
+        self._members = (series[..., None] == np.arange(series.max() + 1)).astype(np.float32)
+
+    def track(
+        self, state: Arrays, z: Floats, local: LocalTime, asked: Bools, real: Bools, judged: Readings | None = None
+    ) -> Evidence:
+        """`z` is by slot, tile and place, and loses the readings that are not trusted. Only `real` ones teach."""
+        memory, trust = Memory(state, z.shape[1:], self._period_s), Trust(state, self._members, self._period_s)
+        row, place = np.divmod(np.flatnonzero(asked), z[0].size)
+        edges = np.searchsorted(row, np.arange(len(z) + 1)).tolist()
+        expected, sd, error = np.empty((3, *z.shape), np.float32)
+        flags, recalled = np.zeros(z.shape, np.int8), []
+        regimes = regime_of(local.hour, len(self._gaussians)).tolist()
+        for t, (weekday, hour) in enumerate(zip(local.weekday.tolist(), local.hour.tolist(), strict=True)):
+            gaussian = self._gaussians[regimes[t]]
+            expected[t], sd[t] = (
+                _judging(gaussian, trust, z[t], real[t], judged, t) if judged else gaussian.expect(z[t])
+            )
+            flags[t] = trust.flags
+            teaches = real[t] & ~np.isnan(z[t])
+            error[t] = np.where(teaches, z[t] - expected[t], 0).clip(-6, 6)
+            recalled.append(memory.recall(weekday, hour, place[edges[t] : edges[t + 1]]))
+            memory.learn(weekday, hour, teaches, error[t], expected[t], sd[t])
+
+        tile, series = place // z.shape[2], self._series.take(place)
+        live = ~np.isnan(z)
+        parts = live.astype(np.float32), np.where(live, z, 0), error, np.abs(error) / sd
+        peers = np.stack([(part.swapaxes(0, 1) @ self._members)[tile, row, series] for part in parts])
+        peers[1:] /= np.maximum(peers[0], 1)
+        return Evidence(row, place, expected[asked], sd[asked], Recollection.of(np.hstack(recalled)), peers, flags)
+
+
+def _judging(
+    gaussian: Gaussian, trust: Trust, z: Floats, live: Bools, judged: Readings, t: int
+) -> tuple[Floats, Floats]:
+    """What the Gaussian expects from one slot's trusted readings. The others are taken out of `z`."""
+    live = live & judged.judged
+    heard = np.where(live, z, 0)
+    z[trust.flags > 0] = np.nan
+    # A wild reading would make all its neighbours look wrong, so it is left out until they have vouched for it.
+    rare = trust.rarities(live, judged.unheard_of[t])
+    expected, sd = gaussian.expect(np.where(rare, np.nan, z))
+    excess, unit = trust.weigh(live, heard - expected, expected, sd, rare)
+    spikes = rare & (np.abs(excess) > SPIKE_EXCESS)
+    if rare.any():
+        z[spikes] = np.nan
+        expected, sd = gaussian.expect(z)
+    error, width = heard - expected, judged.width[t]
+    trust.judge(live, error, excess, spikes, judged.rooted[t], judged.rooted[t] - error * width, unit * width)
+    return expected, sd

@@ -1,0 +1,266 @@
+"""`plan`: which sensors to keep, for a budget or for a largest error."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Bools, Floats
+from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
+from thinsense.city.notes import note
+from thinsense.city.quantities import POLLUTANTS
+from thinsense.city.readers import ReadOptions
+from thinsense.city.recording import Recording
+from thinsense.city.seeds import stream
+from thinsense.city.selector import select, suggest
+from thinsense.city.sources import Source, recording_of
+from thinsense.city.times import DAY_S, format_time
+from thinsense.core.dmf.model import Estimator, Model
+from thinsense.core.dmf.selection import Selector
+from thinsense.core.dmf.tasks import held_out_start_s
+from thinsense.core.dmf.trials import Span, retired, trial
+from thinsense.core.model_folder import Watcher, unwatched
+from thinsense.sim.costs import UNITS, costs_of, parse_budget
+from thinsense.sim.plan_file import Plan
+from thinsense.sim.scenario import Scenario, load_scenario, packaged
+from thinsense.sim.stage import fleet_of, open_stage
+
+FRONTIER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
+INFERABLE_BELOW = 0.95
+"""A quantity whose error is not this far under the calendar's cannot be inferred."""
+
+_SAMPLED_SLOTS = 600
+_SAMPLED_VALUES = 1_500_000
+_MARGIN = 0.95
+_MOST_LOSSES_TRIED = 15
+
+
+@dataclass(frozen=True)
+class Planning:
+    plan: Plan
+    cost: float
+    share: float
+    """Of the cost with every node on."""
+    unit: str
+    errors: pd.DataFrame
+    """By quantity: channels `kept` of `channels`, `mae` beside `calendar_mae`, and whether it is `inferable`."""
+    frontier: pd.DataFrame
+    """`choice, cost, share, stations, relative_error`, for planned and random choices, this plan and the paper's."""
+    measured_from: str
+    synthetic: bool
+
+
+def plan(
+    data: Source | Scenario,
+    budget: str | None = None,
+    max_error: Mapping[str, float] | None = None,
+    *,
+    target: Sequence[str] = (),
+    cost: str = "bytes",
+    by: str = "station",
+    prices: Mapping[str, float] | None = None,
+    require: str | None = None,
+    spare: bool = False,
+    options: ReadOptions | None = None,
+    seed: int = 0,
+    watch: Watcher = unwatched,
+) -> Planning:
+    """Choose what to keep from readings, or from a scenario's history, and measure the choice on later data.
+
+    Give a `budget` such as "10%", or the `max_error` of some quantities. `require` selects what must stay.
+    With `spare`, the plan is made to bear the loss of any one kept station.
+    """
+    if (budget is None) == (not max_error):
+        raise InputError("a plan needs one aim; give either --budget, such as 10%, or --max-error, such as no2=8")
+    if by not in ("station", "channel"):
+        raise InputError(f"a plan cannot be made by {by!r}; choose from station, channel")
+    scenario, recording, (after_s, until_s) = _city(data, options)
+    layout = recording.layout
+    costs = costs_of(fleet_of(scenario, layout), cost, prices or {})
+    everything = costs.total(np.ones(len(layout.channels), bool))
+    names = _known(layout, [*target, *(max_error or ())]) or [quantity.name for quantity in layout.quantities]
+    required = select(layout, require, seed) if require else np.zeros(len(layout.channels), bool)
+    limit = parse_budget(budget, cost, everything) if budget else np.inf
+    if costs.total(required) > limit:
+        raise InputError(
+            f"what must stay costs {costs.total(required) / everything:.1%} by itself; raise --budget above that"
+        )
+
+    split_s = held_out_start_s(recording, after_s, until_s)
+    model = Model.fit(recording, after_s, split_s, "joint", seed, watch)
+    selector = Selector(model, costs, by == "station", spare)
+    weight = selector.weights(np.asarray(layout.channels["quantity"].isin(names)))
+    watch("Choosing", 0)
+    if max_error:
+        # Where to stop is itself a choice, so it gets half of the later data, and the result is measured on the rest.
+        middle_s = (split_s + until_s) // 2
+        judge = _Judge(model, recording, (split_s, middle_s), selector)
+        kept, split_s = (
+            _least_for(max_error, selector, layout, required, judge.worst if spare else judge.scores),
+            middle_s,
+        )
+    else:
+        kept = selector.within(limit, required, weight)
+        if not kept.any():
+            cheapest = selector.prices(kept).min()
+            raise InputError(
+                f"the budget of {limit:,.0f} {UNITS[cost]} pays for no {by}; raise --budget to at least "
+                f"{cheapest:,.0f}, which is {cheapest / everything:.2%}"
+            )
+
+    judge = _Judge(model, recording, (split_s, until_s), selector)
+    choices = [("this plan", kept), *_alternatives(selector, layout, required, weight, everything, seed)]
+    points = []
+    for n, (name, choice) in enumerate(choices):
+        watch("Measuring the frontier", n / len(choices))
+        error = judge.overall(choice, names)
+        points.append(
+            [
+                name,
+                costs.total(choice),
+                costs.total(choice) / everything,
+                len(np.unique(layout.station_of[choice])),
+                error,
+            ]
+        )
+    frontier = pd.DataFrame(points, columns=["choice", "cost", "share", "stations", "relative_error"])
+    errors = _error_table(layout, kept, judge, names, spare)
+    for name, bound in (max_error or {}).items():
+        if (error := errors.loc[name, "mae_after_a_loss" if spare else "mae"]) > bound:
+            note(f"{name} met its bound when chosen, but on the later data its error is {error:.3g}, over {bound:g}")
+    spent, measured_from = costs.total(kept), format_time(split_s, layout.timezone)
+    about = {
+        "cost": f"{spent:,.0f} {UNITS[cost]}, {spent / everything:.1%} of every node on",
+        "data": "synthetic" if recording.synthetic else "real",
+        "measured_from": measured_from,
+        "mae": {name: float(f"{mae:.3g}") for name, mae in errors["mae"].dropna().items()},
+    }
+    chosen = Plan.of(layout, kept, about)
+    return Planning(
+        chosen, spent, spent / everything, UNITS[cost], errors, frontier, measured_from, recording.synthetic
+    )
+
+
+def is_scenario(data: object) -> bool:
+    return isinstance(data, Scenario) or (
+        isinstance(data, str | Path)
+        and (Path(data).suffix in (".yaml", ".yml") or (str(data) in packaged() and not Path(data).exists()))
+    )
+
+
+def _city(data: Source | Scenario, options: ReadOptions | None) -> tuple[Scenario, Recording, Span]:
+    if is_scenario(data):
+        assert isinstance(data, str | Path | Scenario)
+        stage = open_stage(load_scenario(data))
+        return stage.scenario, stage.recording, (stage.history_s, stage.start_s)
+    assert not isinstance(data, Scenario)
+    recording = recording_of(data, options)
+    return Scenario(), recording, (recording.start_s, recording.end_s)
+
+
+def _known(layout: Layout, names: list[str]) -> list[str]:
+    present = [quantity.name for quantity in layout.quantities]
+    for name in names:
+        if name not in present:
+            raise InputError(f"the data has no quantity {name!r}; {suggest(name, present)}")
+    return list(dict.fromkeys(names))
+
+
+class _Judge:
+    """Scores a choice on days spread over a span, as if what is not kept had been off for a long time."""
+
+    def __init__(self, model: Model, recording: Recording, span: Span, selector: Selector) -> None:
+        self._model, self._recording, self._selector = model, recording, selector
+        layout, (after_s, until_s) = recording.layout, span
+        per_day = sum(group.size * DAY_S / group.grid.period_s for group in layout.groups)
+        days = int(max(min(_SAMPLED_SLOTS * layout.grids[0].period_s / DAY_S, _SAMPLED_VALUES / per_day), 3))
+        self._spans = [span]
+        if days * DAY_S < until_s - after_s:
+            starts = np.linspace(after_s, until_s - DAY_S, days).astype(np.int64).tolist()
+            self._spans = [(start_s, start_s + DAY_S) for start_s in starts]
+        self._scored: dict[bytes, pd.DataFrame] = {}
+
+    def scores(self, kept: Bools) -> pd.DataFrame:
+        if kept.tobytes() not in self._scored:
+            estimator, hide = Estimator(self._model, forgetful=True), retired(self._recording.layout, kept)
+            self._scored[kept.tobytes()] = trial(estimator, self._recording, self._spans, hide)
+        return self._scored[kept.tobytes()]
+
+    def overall(self, kept: Bools, names: list[str]) -> float:
+        """The error in all readings, of which the kept have none, over that with nothing kept: a mean over quantities."""
+        scores, nothing = (self.scores(choice).reindex(names) for choice in (kept, np.zeros_like(kept)))
+        left = (scores["mae"] * scores["readings"]).fillna(0) / (nothing["calendar_mae"] * nothing["readings"])
+        return float(left[nothing["calendar_mae"] > 0].mean())
+
+    def worst(self, kept: Bools) -> pd.DataFrame:
+        """For each quantity, the scores after the loss that harms it most. In a large plan, of the likeliest few."""
+        station_of = self._recording.layout.station_of
+        losses = self._selector.most_needed(kept, _MOST_LOSSES_TRIED)
+        tables = [self.scores(kept), *(self.scores(kept & (station_of != station)) for station in losses)]
+        return pd.concat(tables).sort_values("mae").groupby(level=0).last()
+
+
+def _least_for(
+    bounds: Mapping[str, float],
+    selector: Selector,
+    layout: Layout,
+    kept: Bools,
+    scores: Callable[[Bools], pd.DataFrame],
+) -> Bools:
+    """Serve the quantities that are over their bound until one of them is under it, and then the rest."""
+
+    def over(choice: Bools) -> set[str]:
+        mae = scores(choice)["mae"]
+        return {name for name, bound in bounds.items() if mae.get(name, 0) > bound * _MARGIN}
+
+    while failing := over(kept):
+        weight = selector.weights(np.asarray(layout.channels["quantity"].isin(failing)))
+        picks, choices = selector.picks(kept, weight), [kept]
+
+        def is_enough(count: int, choices: list[Bools] = choices, failing: set[str] = failing) -> bool:
+            return not failing <= over(choices[count])
+
+        low = high = 0
+        while not is_enough(high):
+            for channels in itertools.islice(picks, max(high, 1)):
+                choices.append(choices[-1] | np.isin(np.arange(len(kept)), channels))
+            if high == len(choices) - 1:
+                name = min(failing)
+                raise InputError(
+                    f"no choice brings {name} within {bounds[name]:g}: with all that still works kept, its error is "
+                    f"{scores(choices[-1]).loc[name, 'mae']:.3g}; raise its --max-error"
+                )
+            low, high = high + 1, len(choices) - 1
+        kept = choices[bisect.bisect_left(range(high), True, low, high, key=is_enough)]
+    return kept
+
+
+def _alternatives(
+    selector: Selector, layout: Layout, required: Bools, weight: Floats, everything: float, seed: int
+) -> list[tuple[str, Bools]]:
+    """The planned and a random choice at each share of the cost, and the paper's deployment."""
+    budgets = np.array(FRONTIER_SHARES) * everything
+    orders = {
+        "planned": selector.picks(required, weight, budgets[-1]),
+        "random": selector.random_picks(required, stream(seed, "random plan")),
+    }
+    choices = [(name, kept) for name, picks in orders.items() for kept in selector.stops(required, picks, budgets)]
+    pollutants = np.asarray(layout.channels["quantity"].isin(POLLUTANTS))
+    if pollutants.any() and not pollutants.all():
+        choices.append(("pollutants only", pollutants))
+    return choices
+
+
+def _error_table(layout: Layout, kept: Bools, judge: _Judge, names: list[str], spare: bool) -> pd.DataFrame:
+    channels = layout.channels.assign(kept=kept).groupby("quantity", sort=False)
+    table = channels.agg(unit=("unit", "first"), kept=("kept", "sum"), channels=("kept", "size"))
+    table = table.join(judge.scores(kept)[["mae", "calendar_mae"]].astype(float))
+    if spare:
+        table["mae_after_a_loss"] = judge.worst(kept)["mae"].astype(float)
+    table["inferable"] = ~(table["mae"] > INFERABLE_BELOW * table["calendar_mae"])
+    return table.assign(target=table.index.isin(names))

@@ -1,0 +1,115 @@
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from rig import small_city
+from rig import thinsense as command
+
+import thinsense
+from thinsense.city.synthetic import SyntheticCity
+from thinsense.core.dmf.model import Model
+from thinsense.sim.direct import run_direct
+
+CITY = small_city(
+    **{
+        "synthetic.mix": {"air": 2, "weather": 2, "traffic": 1},
+        "synthetic.periods": {"traffic": "1h"},
+        "history": "28d",
+    }
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def train_once():
+    fit, models = Model.fit, {}
+
+    def once(recording, *arguments):
+        key = recording.fingerprint, arguments[:3]
+        return models.get(key) or models.setdefault(key, fit(recording, *arguments))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Model, "fit", once)
+        yield
+
+
+plan = functools.partial(thinsense.plan, CITY)
+
+
+@pytest.mark.parametrize(
+    ("cost", "by", "spent"),
+    [
+        ("bytes", "station", lambda summary: summary["bytes"]["link"]),
+        ("energy", "channel", lambda summary: sum(summary["energy_j"].values())),
+        ("readings", "channel", lambda summary: summary["readings"]),
+    ],
+)
+def test_a_plan_costs_when_run_what_it_said_and_keeps_to_its_budget(cost, by, spent, tmp_path):
+    made = plan("25%", cost=cost, by=by)
+    made.plan.save(tmp_path / "plan.yaml")
+    summary = run_direct(CITY.with_values({"keep": str(tmp_path / "plan.yaml")}), tmp_path / "run").summary
+    assert spent(summary) == pytest.approx(made.cost, rel=1e-6)
+    assert 0.15 < spent(summary) / spent(summary["all_on"]) <= 0.25
+    assert bool(made.plan.drop) == (by == "channel")
+
+
+def test_planned_choices_beat_random_ones_and_the_papers():
+    frontier = plan("40%").frontier.query("share > 0.08")
+    errors = frontier.groupby("choice")["relative_error"].mean()
+    assert errors["planned"] < errors["random"]
+    assert errors["this plan"] < errors["pollutants only"]
+
+
+def test_a_largest_error_is_met_and_a_tighter_one_costs_more():
+    loose, tight = (plan(max_error={"temperature": bound, "no2": 8}) for bound in (1, 0.2))
+    assert loose.errors.loc["temperature", "mae"] <= 1 and loose.errors.loc["no2", "mae"] <= 8
+    assert loose.share < tight.share
+
+
+def test_what_must_stay_stays_and_money_follows_the_prices():
+    prices = {"air": 100, "weather": 10, "traffic": 1}
+    made = plan("330", cost="money", prices=prices, require="air-7, air-9")
+    assert {"air-7", "air-9"} <= set(made.plan.keep)
+    assert made.cost == sum(prices[station.split("-")[0]] for station in made.plan.keep) <= 330
+
+
+def test_a_plan_with_a_spare_has_two_of_what_it_needs():
+    made = plan("4", cost="nodes", target=["temperature", "no2"], spare=True)
+    errors = made.errors.loc[["temperature", "no2"]]
+    assert (errors["kept"] == 2).all() and (errors["mae_after_a_loss"] < 0.8 * errors["calendar_mae"]).all()
+
+
+def test_what_nothing_else_tells_of_is_called_not_inferable():
+    start_s = 1_772_406_000
+    table = SyntheticCity(8, mix={"weather": 1}).table(start_s, start_s + 21 * 86400)
+    dice = table.query("quantity == 'humidity'").assign(quantity="dice")
+    dice["value"] = np.random.default_rng(0).normal(size=len(dice))
+    errors = thinsense.plan(pd.concat([table, dice]), "50%").errors
+    assert not errors.loc["dice", "inferable"] and errors.loc["temperature", "inferable"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"budget": "0.1%"}, "raise --budget to at least"),
+        ({"budget": "5%", "require": "kind=air"}, "what must stay"),
+        ({"budget": "lots"}, "not a budget"),
+        ({"budget": "5%", "target": ["NO3"]}, "no quantity 'NO3'"),
+        ({"budget": "5%", "cost": "money", "prices": {"air": 1}}, "no price"),
+        ({}, "one aim"),
+    ],
+)
+def test_an_impossible_request_is_named(arguments, words):
+    with pytest.raises(thinsense.InputError, match=words):
+        plan(**arguments)
+
+
+def test_the_command_prints_the_frontier_and_writes_the_plan_and_its_chart(tmp_path):
+    (tmp_path / "city.yaml").write_text(CITY.to_yaml())
+    result = command("plan", "city.yaml", "--budget", "20%", "-o", "plan.yaml", cwd=tmp_path)
+    assert all(words in result.stdout for words in ("synthetic", "random", "pollutants only", "calendar MAE")), (
+        result.stderr
+    )
+    assert thinsense.Plan.load(tmp_path / "plan.yaml").keep and "plotly" in (tmp_path / "plan.html").read_text()
+    result = command("run", "city.yaml", "--nodes", 5, "--keep", "plan.yaml", "--port", 0, cwd=tmp_path)
+    assert "plan again for this city" in result.stderr
