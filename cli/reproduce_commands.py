@@ -28,5 +28,37 @@ def dmf(data: Data, out: Out, reading: DataOptions, quick: Quick = False) -> Non
     for protocol in errors["protocol"].unique():
         table = summary(errors, protocol).T
         show_table([protocol, *table.columns], table.map("{:.2f}".format).itertuples())
+    _point_to_report(out)
+
+
+@app.command()
+@expanded
+def congestion(
+    data: Data,
+    out: Out,
+    reading: DataOptions,
+    reports: Annotated[
+        Path | None, Option(metavar="FILE", help="Reports, such as a 311 export, in place of any beside the speeds.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Fewer epochs on long data, and thinner sweeps.")] = False,
+    encoder: Annotated[
+        str, Option(metavar="NAME", help="A hub name or a folder. Its pooled output embeds the reports.")
+    ] = "google-bert/bert-base-uncased",
+) -> None:
+    """Text and sensor fusion: the city's next congestion level from speeds and reports."""
+    from thinsense.studies.congestion import reproduce_congestion, summary
+
+    with Bar() as bar:
+        scores = reproduce_congestion(data, out, quick, reports, reading.read_options(), bar.task, encoder)["scores"]
+    console.print("The city's next level, on the paper's protocol, which is not causal. Its figures are for METR-LA.")
+    table = summary(scores)[["accuracy", "macro_f1", "paper_accuracy", "paper_macro_f1"]]
+    show_table(
+        ["model", "accuracy", "macro-F1", "paper's accuracy", "paper's macro-F1"],
+        table.map("{:.3f}".format, na_action="ignore").itertuples(),
+    )
+    _point_to_report(out)
+
+
+def _point_to_report(out: Path) -> None:
     console.print()
     console.print(f"The report is {out / 'report.html'}")

@@ -15,6 +15,10 @@ from thinsense.core.networks import seeded
 
 HIDDEN = 64
 DROPOUT = 0.2
+BATCH = 64
+EPOCHS = 30
+PATIENCE = 5
+RATE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -97,17 +101,18 @@ def fit_classifier(
     train: Ints,
     validation: Ints,
     seed: int = 0,
-    epochs: int = 30,
+    epochs: int = EPOCHS,
     watch: Callable[[float], None] = lambda share: None,
+    rate: float = RATE,
 ) -> Classifier:
-    """Adam at 0.0001 in batches of 64, until the validation macro-F1 has not risen for five epochs."""
+    """Adam, until the validation macro-F1 stops rising. The best epoch's weights are kept."""
     with seeded(seed):
         classifier = Classifier(kind, samples.speeds.shape[1], samples.embeddings.shape[1])
-        optimiser = torch.optim.Adam(classifier.parameters(), 1e-4, fused=True)
+        optimiser = torch.optim.Adam(classifier.parameters(), rate, fused=True)
         best, best_f1, best_epoch = classifier.state_dict(), -1.0, 0
         for epoch in range(epochs):
             classifier.train()
-            for batch in torch.split(torch.randperm(len(train)), 64):
+            for batch in torch.split(torch.randperm(len(train)), BATCH):
                 rows = train[batch.numpy()].reshape(-1)
                 optimiser.zero_grad()
                 loss = nn.functional.cross_entropy(classifier(*samples.batch(rows)), torch.from_numpy(labels[rows]))
@@ -118,7 +123,7 @@ def fit_classifier(
             if f1 > best_f1:
                 best, best_f1, best_epoch = copy.deepcopy(classifier.state_dict()), f1, epoch
             watch((epoch + 1) / epochs)
-            if epoch - best_epoch >= 5:
+            if epoch - best_epoch >= PATIENCE:
                 break
         classifier.load_state_dict(best)
     return classifier

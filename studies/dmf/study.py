@@ -5,20 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from thinsense.city.errors import InputError
 from thinsense.city.readers import ReadOptions, read
 from thinsense.city.readers.files import Data
 from thinsense.city.times import HOUR_S
 from thinsense.core.model_folder import Watcher, unwatched
-from thinsense.dashboards.page import check_page, write_page
+from thinsense.dashboards.page import write_page
 from thinsense.studies.dmf.bandwidth import bytes_a_day
 from thinsense.studies.dmf.dependence import correlations, eigen_angles
 from thinsense.studies.dmf.experiments import FULL, QUICK, Experiments
 from thinsense.studies.dmf.hours import Hours
 from thinsense.studies.dmf.protocols import protocols
 from thinsense.studies.dmf.report import Report
-
-PAGE = "report.html"
+from thinsense.studies.folder import PAGE, checked_folder, make_folder
 
 
 def reproduce_dmf(
@@ -35,16 +33,12 @@ def reproduce_dmf(
     `model_sizes`, `top_predictors` and `predictor_sets` under both protocols, and `pearson`, `spearman`,
     `eigen_angles` and `city_means` for the last year. `nmae` is a percentage of the quantity's range.
     """
-    folder = Path(out).expanduser()
-    _check_folder(folder)
+    folder = checked_folder(out, "eigen_angles")
     watch("Reading the data", 0)
     recording = read(data, options)
     hours = Hours.of(recording)
     forward, random = protocols(hours)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make {folder} ({error.strerror}); choose another --out") from None
+    make_folder(folder)
 
     year = random.period
     first_s, last_s = hours.times_s[year][[0, -1]].tolist()
@@ -67,10 +61,3 @@ def reproduce_dmf(
     title = "Data-driven Modality Fusion, reproduced"
     write_page(folder / PAGE, title, report.sections(), subtitle=report.subtitle(), data=tables)
     return tables
-
-
-def _check_folder(folder: Path) -> None:
-    check_page(folder / PAGE)
-    ours = (folder / PAGE).exists() and (folder / "eigen_angles.csv").exists()
-    if folder.exists() and not ours and any(folder.iterdir()):
-        raise InputError(f"{folder} holds other files than this study's; give a new or empty folder with --out")
