@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from thinsense.city.times import format_duration
 from thinsense.core.congestion.classifiers import BATCH, DROPOUT, EPOCHS, HIDDEN, PATIENCE, RATE
 from thinsense.core.congestion.text import MAX_TOKENS
 from thinsense.dashboards.page import Block, Facts, Figure, Note, Section, Table
@@ -17,7 +16,7 @@ from thinsense.studies.congestion.tables import summary
 
 _HEADERS = {
     "macro_f1": figures.F1,
-    "macro_f1_sd": "its s.d.",
+    "macro_f1_sd": "s.d. of our macro-F1",
     "paper_accuracy": "paper: accuracy",
     "paper_macro_f1": "paper: macro-F1",
     "paper_precision": "paper: precision",
@@ -31,6 +30,8 @@ _HEADERS = {
     "with_reports_share": "share with a report",
     "mean_reports": "reports in a window",
 }
+_ACCURACY = ["accuracy", "paper_accuracy", "macro_f1", "paper_macro_f1", "macro_f1_sd"]
+_PRECISION = ["precision", "paper_precision", "recall", "paper_recall"]
 _PROTOCOLS = ("the paper's, not causal", "causal", "shuffled reports, not causal")
 _NEEDS_REPORTS = "This needs reports, and the data has none."
 
@@ -46,7 +47,7 @@ class Report:
     def subtitle(self) -> str:
         speeds = self.runs.speeds
         return (
-            f"The city's level {format_duration(speeds.period_s)} ahead · {speeds.measured.shape[1]:,} detectors · "
+            f"The city's level {speeds.period_s / 60:g} minutes ahead · {speeds.measured.shape[1]:,} detectors · "
             f"{len(self.runs.texts.text):,} reports · {' to '.join(speeds.dates())}"
         )
 
@@ -68,6 +69,7 @@ class Report:
         best = f1.drop(PERSISTENCE).idxmax()
         cards = {name.capitalize(): f1[name] for name in (best, SENSOR, PERSISTENCE)}
         cards["The paper's best, on its data"] = table["paper_macro_f1"].max()
+        means = f"as means of {self.runs.effort.seeds} seeds"
         verdict = "beats it" if f1[best] > f1[PERSISTENCE] else "does not beat it"
         return [
             "Macro-F1 over the four congestion levels, on the last fifth of the data. Higher is better.",
@@ -79,7 +81,8 @@ class Report:
                 f"{PAPER.window_min} minutes in the future. Every figure follows it, unless it is marked causal."
             ),
             *map(Note, self._caveats()),
-            Table(_shown(table.reset_index()), f"Table 7. Means of {self.runs.effort.seeds} seeds", digits=4),
+            Table(_shown(table[_ACCURACY].reset_index()), f"Table 7. Accuracy and macro-F1, {means}", digits=4),
+            Table(_shown(table[_PRECISION].reset_index()), f"Macro precision and recall, {means}", digits=4),
             Figure(figures.beside_the_paper(table), "Macro-F1, ours beside the paper's"),
         ]
 
@@ -87,11 +90,14 @@ class Report:
         runs, caveats = self.runs, []
         slots, detectors = runs.speeds.measured.shape
         reports = len(runs.texts.text)
-        if (detectors, slots, reports) != (published.DETECTORS, published.SLOTS, published.REPORTS):
+        # The full METR-LA has rows for the hour that the clocks skip, which the reader drops.
+        if not np.allclose(
+            (detectors, slots, reports), (published.DETECTORS, published.SLOTS, published.REPORTS), 1e-3
+        ):
             caveats.append(
-                f"This is not the paper's data. It has {published.DETECTORS} METR-LA detectors, {published.SLOTS:,} "
-                f"slots and {published.REPORTS:,} NYC 311 reports; this has {detectors:,}, {slots:,} and {reports:,}. "
-                "Compare the order of the models, not their scores."
+                f"The paper has {published.DETECTORS} METR-LA detectors, {published.SLOTS:,} slots and "
+                f"{published.REPORTS:,} NYC 311 reports. This data has {detectors:,}, {slots:,} and {reports:,}, so "
+                "compare the order of the models, not their scores."
             )
         if runs.effort == QUICK:
             cut = (
@@ -152,12 +158,12 @@ class Report:
             f"severe, however freely traffic flows: here, all at or under {levels['up_to'].min():.1f} "
             f"{self.runs.speeds.unit}. The paper's text gives no values for its thresholds.",
             Figure(figures.thresholds(self.tables["histogram"], levels), "Figure 3. Training speeds and thresholds"),
-            Table(_shown(levels), "Table 3. The levels", digits=2),
+            Table(_shown(levels.drop(columns="unit")), f"Table 3. The levels, in {self.runs.speeds.unit}", digits=2),
         ]
 
     def _sweeps(self) -> list[Block]:
         first = self.tables["scores"].query("seed == 0").set_index("model")["macro_f1"]
-        history = f"history, in slots of {format_duration(self.runs.speeds.period_s)}"
+        history = f"history, in slots of {self.runs.speeds.period_s / 60:g} minutes"
         blocks: list[Block] = [
             f"The paper uses a window of ±{PAPER.window_min} minutes and a history of {PAPER.history_slots} slots, and "
             "shows no sweep. These use one seed, so a difference within Table 7's standard deviation may be chance.",
@@ -196,7 +202,7 @@ class Report:
         return [
             Table(pd.DataFrame(settings, columns=["setting", "the paper", "ours"]), "Table 6. Settings"),
             Table(_shown(self.tables["parts"]), "The 70/10/20 split, in order of time", digits=3),
-            *(f"On reading the data: {note}." for note in self.notes),
+            *([f"On reading the data: {'; '.join(self.notes)}."] if self.notes else []),
         ]
 
 

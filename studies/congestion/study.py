@@ -92,4 +92,4 @@ def _read(data: Data, reports: Data | None, options: ReadOptions) -> tuple[Speed
     note_reading(notes, dropped)
     if reports is not None and found.empty:
         raise InputError("no report has both a time of day and a text; give reports that do, or none")
-    return speeds, found, [*notes, *(f"dropped {count:,}: {cause}" for cause, count in dropped.most_common())]
+    return speeds, found, [*notes, *(f"dropped {count:,} ({cause})" for cause, count in dropped.most_common())]
