@@ -11,6 +11,9 @@ _HOMES = {
     "city.readers": ["ReadOptions", "read", "read_reports"],
     "cli.launch": ["run"],
     "cli.remote": ["fail", "restore", "status"],
+    "core.congestion.model": ["CongestionModel"],
+    "core.congestion.tasks": ["predict_congestion", "train_congestion"],
+    "studies.congestion": ["reproduce_congestion"],
     "core.dmf.model": ["Model"],
     "core.dmf.tasks": ["fill", "train"],
     "sim.plan_file": ["Plan"],
@@ -29,6 +32,9 @@ if TYPE_CHECKING:
     from thinsense.cli.remote import fail as fail
     from thinsense.cli.remote import restore as restore
     from thinsense.cli.remote import status as status
+    from thinsense.core.congestion.model import CongestionModel as CongestionModel
+    from thinsense.core.congestion.tasks import predict_congestion as predict_congestion
+    from thinsense.core.congestion.tasks import train_congestion as train_congestion
     from thinsense.core.dmf.model import Model as Model
     from thinsense.core.dmf.tasks import fill as fill
     from thinsense.core.dmf.tasks import train as train
@@ -37,6 +43,7 @@ if TYPE_CHECKING:
     from thinsense.sim.planning import plan as plan
     from thinsense.sim.scenario import Scenario as Scenario
     from thinsense.sim.scenario import load_scenario as load_scenario
+    from thinsense.studies.congestion import reproduce_congestion as reproduce_congestion
     from thinsense.studies.dmf import reproduce_dmf as reproduce_dmf
 else:
 

@@ -20,6 +20,11 @@ def no_reports() -> pd.DataFrame:
     return pd.DataFrame(columns=list(REPORT_COLUMNS)).astype(REPORT_COLUMNS)
 
 
+def reports_between(reports: pd.DataFrame, after_s: int, until_s: int) -> pd.DataFrame:
+    first, stop = reports["time_s"].searchsorted([after_s, until_s], side="right")
+    return reports.iloc[first:stop].reset_index(drop=True)
+
+
 @dataclass(frozen=True)
 class Frame:
     """Consecutive slots of one group: a row for each slot, a column for each channel, NaN where missing."""
@@ -130,8 +135,7 @@ class StoredRecording(Recording):
         return values
 
     def reports(self, after_s: int, until_s: int) -> pd.DataFrame:
-        first, stop = self._reports["time_s"].searchsorted([after_s, until_s], side="right")
-        return self._reports.iloc[first:stop].reset_index(drop=True)
+        return reports_between(self._reports, after_s, until_s)
 
     @property
     def fingerprint(self) -> str:

@@ -5,11 +5,15 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from thinsense.city.errors import InputError
 from thinsense.city.notes import note_reading
-from thinsense.city.readers import ReadOptions, read
+from thinsense.city.readers import ReadOptions, read, read_reports
 from thinsense.city.recording import Recording
+from thinsense.city.times import DAY_S, format_time
+from thinsense.city.views import Reported
 
 Source: TypeAlias = str | Path | pd.DataFrame | Recording
+ReportSource: TypeAlias = str | Path | pd.DataFrame
 
 
 def recording_of(data: Source, options: ReadOptions | None = None, default_timezone: str | None = None) -> Recording:
@@ -18,3 +22,21 @@ def recording_of(data: Source, options: ReadOptions | None = None, default_timez
     recording = read(data, options or ReadOptions(), default_timezone=default_timezone)
     note_reading(recording.notes, recording.dropped)
     return recording
+
+
+def with_reports(recording: Recording, reports: ReportSource, options: ReadOptions | None = None) -> Recording:
+    """The recording with these reports in place of its own. Times with no zone are on its clock."""
+    timezone = recording.layout.timezone
+    found = read_reports(reports, options or ReadOptions(), default_timezone=timezone)
+    note_reading(found.notes, found.dropped)
+    times_s = found.table["time_s"]
+    if len(times_s) and not times_s.between(recording.start_s - DAY_S, recording.end_s).any():
+        first, last, start, end = (
+            format_time(time_s, timezone)[:10]
+            for time_s in (times_s.min(), times_s.max(), recording.start_s, recording.last_s)
+        )
+        raise InputError(
+            f"the reports ({first} to {last}) share no time with the speeds ({start} to {end}); "
+            "give reports of the same days, or leave out --reports"
+        )
+    return Reported(recording, found.table)

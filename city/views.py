@@ -9,7 +9,7 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.grid import Grid
 from thinsense.city.layout import Layout
-from thinsense.city.recording import Recording
+from thinsense.city.recording import Recording, reports_between
 from thinsense.city.times import format_duration
 
 
@@ -18,6 +18,10 @@ class _View(Recording):
         """`origin` is, for each channel of `layout`, that channel in `source`, or -1."""
         self.layout, self.start_s, self.end_s, self.synthetic = layout, source.start_s, source.end_s, source.synthetic
         self._source, self._origin = source, origin
+
+    @property
+    def last_s(self) -> int:
+        return self._source.last_s
 
     def values(self, group: int, slots: range, columns: Ints | None = None) -> Floats:
         grid = self.layout.grids[group]
@@ -43,6 +47,21 @@ class _View(Recording):
     @property
     def fingerprint(self) -> str:
         return hashlib.sha256((self._source.fingerprint + self.layout.fingerprint).encode()).hexdigest()[:16]
+
+
+class Reported(_View):
+    """A recording with other reports."""
+
+    def __init__(self, source: Recording, reports: pd.DataFrame) -> None:
+        super().__init__(source, source.layout, np.arange(len(source.layout.channels)))
+        self._reports = reports
+
+    def reports(self, after_s: int, until_s: int) -> pd.DataFrame:
+        return reports_between(self._reports, after_s, until_s)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{super().fingerprint}{pd.util.hash_pandas_object(self._reports).sum():x}"
 
 
 def subset(recording: Recording, channels: Bools) -> Recording:

@@ -122,7 +122,15 @@ def plan(
     frontier = made.frontier.sort_values("share", kind="stable").set_index("choice")
     frontier["share"] = frontier["share"].map("{:.1%}".format)
     show_frame(
-        frontier, {"cost": made.unit, "share": "share", "stations": "stations", "relative_error": "error / calendar's"}
+        frontier,
+        {
+            "cost": made.unit,
+            "share": "share",
+            "stations": "stations",
+            "relative_error": "error / calendar's",
+            "congestion_f1": "30 min F1",
+            "persistence_f1": "persistence",
+        },
     )
     show_frame(made.errors, ERROR_HEADERS, left=2)
     console.print(f"\n{feasibility(made)}")

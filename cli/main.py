@@ -8,7 +8,7 @@ from typer import Typer
 
 from thinsense.city.errors import InputError
 from thinsense.city.notes import LOGGER
-from thinsense.cli import dmf_commands, reproduce_commands, run_commands
+from thinsense.cli import congestion_commands, dmf_commands, reproduce_commands, run_commands
 from thinsense.cli.tables import errors
 
 app = Typer(
@@ -19,6 +19,7 @@ app = Typer(
 )
 app.add_typer(run_commands.app)
 app.add_typer(dmf_commands.app)
+app.add_typer(congestion_commands.app, name="congestion")
 app.add_typer(reproduce_commands.app, name="reproduce")
 
 

@@ -39,6 +39,14 @@ def show_frame(frame: "pd.DataFrame", headers: dict[str, str], left: int = 1) ->
     show_table([frame.index.name, *(headers[column] for column in columns)], frame[columns].itertuples(), left)
 
 
+def show_congestion(scores: dict[str, dict[str, Any]]) -> None:
+    rows = (
+        [f"{horizon} ahead", s["forecasts"], f"{s['macro_f1']:.3f}", f"{s['persistence_macro_f1']:.3f}"]
+        for horizon, s in scores.items()
+    )
+    show_table(["city congestion", "forecasts", "macro-F1", "persistence macro-F1"], rows)
+
+
 def show_summary(summary: dict[str, Any]) -> None:
     if not summary["run"]:
         console.print(f"The core of {summary['name']} is waiting for a simulator.")
@@ -65,13 +73,7 @@ def show_summary(summary: dict[str, Any]) -> None:
         ),
         left=2,
     )
-    show_table(
-        ["city congestion", "forecasts", "macro-F1", "persistence macro-F1"],
-        (
-            [f"{horizon} ahead", s["forecasts"], f"{s['macro_f1']:.3f}", f"{s['persistence_macro_f1']:.3f}"]
-            for horizon, s in summary["congestion"].items()
-        ),
-    )
+    show_congestion(summary["congestion"])
     console.print()
     for title, counts in (("Uplinks lost", summary["uplinks"]["lost"]), ("Set aside", summary["rejected"])):
         if any(counts.values()):

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from thinsense.broker.messages import Command, Message, Report
 from thinsense.city.errors import InputError
 from thinsense.city.recording import readings_table
-from thinsense.city.selector import select
+from thinsense.city.selector import select, suggest
 from thinsense.core.access import Guard
 from thinsense.core.metrics import EngineCollector
 from thinsense.core.service import Service
@@ -95,6 +95,15 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
         return records(
             model.table(forecasts.times_s[-1:], forecasts.probabilities[-1:]) if model and forecasts else pd.DataFrame()
         )
+
+    @app.get("/api/reasons")
+    def reasons(area: str = "city") -> Response:
+        """The reports behind an area's latest forecast, with the attention that each was paid."""
+        model, forecasts = engine.models.congestion, engine.forecasts
+        if model and area not in model.areas:
+            raise InputError(f"there is no forecast for {area!r}; {suggest(area, model.areas)}")
+        table = model.reasons(forecasts) if model and forecasts else pd.DataFrame({"area": []})
+        return records(table[table["area"] == area])
 
     @app.post("/api/reports", status_code=202)
     def file_report(report: Report) -> Report:

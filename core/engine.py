@@ -9,7 +9,6 @@ import pandas as pd
 from thinsense.broker.messages import Hello, Mark, SimulatedReport
 from thinsense.broker.topics import Topics
 from thinsense.city.arrays import Bools, Floats, Ints
-from thinsense.city.errors import InputError
 from thinsense.city.recording import REPORT_COLUMNS, Frame
 from thinsense.core.congestion.model import CongestionModel, Forecaster, Forecasts
 from thinsense.core.congestion.text import Encoder, EncoderUnavailable
@@ -74,12 +73,7 @@ class Engine:
         if models.congestion:
             self.forecaster = Forecaster(models.congestion, models.encoder)
             self.congestion = CongestionScores(models.congestion)
-            known = models.congestion.layout
-            channels = layout.find(known.channels["station"], known.channels["quantity"])
-            self._speed_group = int(layout.group_of[channels[0]])
-            if (channels < 0).any() or layout.grids[self._speed_group] != known.grids[0]:
-                raise InputError("the congestion model has other detectors than this city; train it on this city")
-            self._speed_columns = channels - layout.groups[self._speed_group].channels.start
+            self._speed_group, self._speed_columns = models.congestion.find(layout)
 
     def advance(self) -> bool:
         """Close the next step if it is whole."""
@@ -149,7 +143,7 @@ class Engine:
             estimates.high[-1],
         )
         if self.forecaster and self.congestion and frame.group == self._speed_group:
-            self.forecasts = self.forecaster.advance(frame.slots, estimates.value[:, self._speed_columns])
+            self.forecasts = self.forecaster.advance(frame.slots, estimates.mean[:, self._speed_columns])
             self.store.add_forecasts(self.forecasts.times_s, self.forecasts.probabilities)
             self.congestion.add(self.forecasts, truth[:, self._speed_columns])
 

@@ -13,6 +13,8 @@ from thinsense.core.dmf.baseline import FAULTS
 from thinsense.core.engine import ENERGY_USES, Engine
 from thinsense.core.summary import losses
 
+_MOST_AREAS = 50
+
 Series = Mapping[Any, float] | float
 """One value, or values by their label or tuple of labels."""
 
@@ -125,7 +127,8 @@ class EngineCollector(Collector):
             return
         levels = np.vstack([forecasts.level_now[-1], forecasts.probabilities[-1].argmax(2)])
         horizons = ["now", *(f"{horizon_s // 60}min" for horizon_s in model.horizons_s)]
-        by_area = {(area, h): levels[row, n] for row, h in enumerate(horizons) for n, area in enumerate(model.areas)}
+        wide = model.areas[: min(len(model.geography.members), _MOST_AREAS)]
+        by_area = {(area, h): levels[row, n] for row, h in enumerate(horizons) for n, area in enumerate(wide)}
         yield gauge("congestion_level", "From 0, low, to 3, severe.", by_area, "area horizon")
         scores = {
             (horizon, method): score[key]

@@ -80,6 +80,10 @@ class CongestionScores:
         horizons = len(model.horizons_s)
         self.state: Arrays = {"matrices": np.zeros((horizons, 2, 4, 4), int), "said": np.zeros((0, horizons, 2), int)}
 
+    def interrupt(self) -> None:
+        """The next slot does not follow the last."""
+        self.state["said"] = self.state["said"][:0]
+
     def add(self, forecasts: Forecasts, true_speeds: Floats) -> None:
         truth = self._model.levels(self._model.held(self.state, true_speeds))[:, 0]
         levels = forecasts.probabilities[:, :, 0].argmax(2)

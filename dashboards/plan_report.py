@@ -6,6 +6,7 @@ from thinsense.dashboards import charts
 from thinsense.dashboards.page import Facts, Figure, Note, Section, Table, write_page
 from thinsense.sim.planning import Planning
 
+_F1 = "congestion macro-F1"
 ERROR_HEADERS = {
     "unit": "unit",
     "kept": "kept",
@@ -26,8 +27,16 @@ def feasibility(planning: Planning) -> str:
 def write_plan_report(planning: Planning, path: Path) -> None:
     x, y = "cost, % of every node on", "error, relative to the calendar"
     points = planning.frontier.assign(**{x: planning.frontier["share"] * 100, y: planning.frontier["relative_error"]})
+    points = points.rename(columns={"congestion_f1": _F1})
     curves = points["choice"].isin(["planned", "random"])
-    chart = charts.frontier(points[curves], x, y, "choice", points=points[~curves].rename(columns={"choice": "label"}))
+    marked = points[~curves].rename(columns={"choice": "label"})
+    chart = charts.frontier(points[curves], x, y, "choice", points=marked)
+    congestion = [
+        Figure(
+            charts.frontier(points[curves], x, score, "choice", points=marked), "The city's level, 30 minutes ahead."
+        )
+        for score in points.filter([_F1])
+    ]
     facts = {
         "stations kept": f"{len(planning.plan.keep):,}",
         planning.unit: f"{planning.cost:,.0f}",
@@ -42,7 +51,7 @@ def write_plan_report(planning: Planning, path: Path) -> None:
         path,
         "Which sensors to keep",
         [
-            Section("Cost against error", [Facts(facts), Figure(chart, caption)]),
+            Section("Cost against error", [Facts(facts), Figure(chart, caption), *congestion]),
             Section("Error by quantity", [Note(feasibility(planning)), Table(errors)]),
             Section("Stations", [", ".join(planning.plan.keep)]),
         ],

@@ -20,6 +20,8 @@ from thinsense.city.seeds import stream
 from thinsense.city.selector import select, suggest
 from thinsense.city.sources import Source, recording_of
 from thinsense.city.times import DAY_S, format_time
+from thinsense.core.congestion.model import DEFAULT_METHOD, CongestionModel, detectors
+from thinsense.core.congestion.trials import congestion_trial
 from thinsense.core.dmf.model import Estimator, Model
 from thinsense.core.dmf.selection import Selector
 from thinsense.core.dmf.tasks import held_out_start_s
@@ -50,7 +52,10 @@ class Planning:
     errors: pd.DataFrame
     """By quantity: channels `kept` of `channels`, `mae` beside `calendar_mae`, and whether it is `inferable`."""
     frontier: pd.DataFrame
-    """`choice, cost, share, stations, relative_error`, for planned and random choices, this plan and the paper's."""
+    """`choice, cost, share, stations, relative_error`, for planned and random choices, this plan and the paper's.
+
+    With speeds it also has `congestion_f1` and `persistence_f1`.
+    """
     measured_from: str
     synthetic: bool
 
@@ -91,7 +96,7 @@ def plan(
             f"what must stay costs {costs.total(required) / everything:.1%} by itself; raise --budget above that"
         )
 
-    split_s = held_out_start_s(recording, after_s, until_s)
+    trained_s = split_s = held_out_start_s(recording, after_s, until_s)
     model = Model.fit(recording, after_s, split_s, "joint", seed, watch)
     selector = Selector(model, costs, by == "station", spare)
     weight = selector.weights(np.asarray(layout.channels["quantity"].isin(names)))
@@ -129,6 +134,8 @@ def plan(
             ]
         )
     frontier = pd.DataFrame(points, columns=["choice", "cost", "share", "stations", "relative_error"])
+    if detectors(layout).any() and "speed" in names:
+        frontier = frontier.join(judge.congestion([choice for _, choice in choices], (after_s, trained_s), seed, watch))
     errors = _error_table(layout, kept, judge, names, spare)
     for name, bound in (max_error or {}).items():
         if (error := errors.loc[name, "mae_after_a_loss" if spare else "mae"]) > bound:
@@ -196,6 +203,16 @@ class _Judge:
         scores, nothing = (self.scores(choice).reindex(names) for choice in (kept, np.zeros_like(kept)))
         left = (scores["mae"] * scores["readings"]).fillna(0) / (nothing["calendar_mae"] * nothing["readings"])
         return float(left[nothing["calendar_mae"] > 0].mean())
+
+    def congestion(self, choices: list[Bools], span: Span, seed: int, watch: Watcher) -> pd.DataFrame:
+        """For each choice, the city's macro-F1 about 30 minutes ahead, from speeds alone, beside persistence."""
+        forecaster, rows = CongestionModel.fit(self._recording, *span, DEFAULT_METHOD, None, seed, watch), []
+        for n, kept in enumerate(choices):
+            watch("Measuring congestion forecasts", n / len(choices))
+            estimator, hide = Estimator(self._model, forgetful=True), retired(self._recording.layout, kept)
+            scores = congestion_trial(forecaster, None, estimator, self._recording, self._spans, hide)
+            rows.append(scores.iloc[len(scores) // 2][["macro_f1", "persistence_macro_f1"]].tolist())
+        return pd.DataFrame(rows, columns=["congestion_f1", "persistence_f1"])
 
     def worst(self, kept: Bools) -> pd.DataFrame:
         """For each quantity, the scores after the loss that harms it most. In a large plan, of the likeliest few."""

@@ -12,6 +12,7 @@ from thinsense.city.documents import read_yaml, to_yaml, validated
 from thinsense.city.errors import InputError
 from thinsense.city.times import parse_duration, parse_time
 from thinsense.city.units import Duration, Format1, Metres, Settings
+from thinsense.core.congestion.model import DEFAULT_METHOD as DEFAULT_FORECASTER
 from thinsense.core.congestion.text import DEFAULT_ENCODER
 from thinsense.core.dmf.model import DEFAULT_METHOD
 from thinsense.edge.sensors import Sensor
@@ -34,6 +35,7 @@ class Data(Settings):
     path: Path | None = None
     timezone: str | None = None
     holidays: str | None = None
+    reports: Path | None = None
     stations: Path | None = None
     graph: Path | None = None
     units: dict[str, str] = {}
@@ -96,7 +98,8 @@ class Scenario(Settings):
     qos: int = Field(default=1, ge=0, le=1)
     sensors: dict[str, Sensor] = {}
     model: str = DEFAULT_METHOD
-    congestion: str = "cross-attention"
+    congestion: str = DEFAULT_FORECASTER
+    detectors: Selector | None = None
     encoder: str = DEFAULT_ENCODER
     reference: bool = True
     retention: Duration | None = None

@@ -9,7 +9,7 @@ from thinsense.city.layout import Layout
 from thinsense.city.notes import note, some
 from thinsense.city.readers import ReadOptions
 from thinsense.city.recording import Recording
-from thinsense.city.sources import recording_of
+from thinsense.city.sources import recording_of, with_reports
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, format_time, parse_time
 from thinsense.city.views import in_use, seen_through
@@ -78,7 +78,9 @@ def _recording(scenario: Scenario) -> Recording:
         return SyntheticCity(city.nodes, scenario.seed, mix, city.width, periods)
     if not scenario.data.path:
         raise InputError(f"the scenario {scenario.name} runs on real data; give its folder with --data")
-    return recording_of(scenario.data.path, ReadOptions(**scenario.data.model_dump(exclude={"path"})))
+    options = ReadOptions(**scenario.data.model_dump(exclude={"path", "reports"}))
+    recording = recording_of(scenario.data.path, options)
+    return with_reports(recording, scenario.data.reports, options) if scenario.data.reports else recording
 
 
 def fleet_of(scenario: Scenario, layout: Layout) -> Fleet:

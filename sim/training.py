@@ -64,9 +64,11 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
         def fit() -> CongestionModel:
             watch("Loading the text encoder" if encoder else "Reading speeds", 0)
             reader = Encoder(encoder) if encoder else None
-            return CongestionModel.fit(recording, *span, scenario.congestion, reader, scenario.seed, watch)
+            return CongestionModel.fit(
+                recording, *span, scenario.congestion, reader, scenario.seed, watch, scenario.detectors
+            )
 
-        return _cached(stage, (scenario.congestion, encoder), fit)
+        return _cached(stage, (scenario.congestion, encoder, scenario.detectors), fit)
 
     try:
         return Trained(dmf, congestion(None if scenario.encoder == "none" else scenario.encoder), None)

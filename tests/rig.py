@@ -10,9 +10,9 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from importlib import resources
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
@@ -145,11 +145,15 @@ class LiveRun:
         self.process.stdout.close()
 
     def get(self, path):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path) as response:
-            return response.read().decode()
+        return httpx.get(self.url + path, trust_env=False).raise_for_status().text
 
     def api(self, name):
         return json.loads(self.get(f"/api/{name}"))
+
+    def post(self, name, body):
+        response = httpx.post(f"{self.url}/api/{name}", json=body, trust_env=False)
+        assert response.is_success, response.text
+        return response.json()
 
     def metric(self, name, **labels):
         """The sum of the matching series, or NaN if there is none."""

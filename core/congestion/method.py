@@ -1,11 +1,15 @@
 """What every way of forecasting is given, and what it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from thinsense.city.arrays import Floats
+import numpy as np
+
+from thinsense.city.arrays import Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.core.congestion.areas import Areas
 from thinsense.core.congestion.reports import Embedded
+from thinsense.core.congestion.text import Encoder
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher
 
@@ -16,25 +20,36 @@ class Lesson:
 
     history: History
     """Of the detectors alone."""
-    city_speed: Floats
-    thresholds: Floats
-    """Of the city's levels."""
-    mean_speed: Floats
-    """Each detector's, which stands in until its first reading."""
+    areas: Areas
+    wide: Floats
+    """The mean speeds of the city and the districts."""
     reports: Embedded
+    encoder: Encoder | None
     seed: int
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """The attention that the latest forecast paid to reports: an entry for each pair of an area and a report."""
+
+    area: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    report: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    weight: Floats = field(default_factory=lambda: np.zeros(0))
 
 
 class Method(Protocol):
     horizons: tuple[int, ...]
     """In slots."""
+    area_count: int
+    """How many of the areas it forecasts, from the city on."""
     report_window_s: int
+    reads_text: bool
 
-    def __init__(self, name: str, layout: Layout, arrays: Arrays) -> None: ...
+    def __init__(self, name: str, layout: Layout, areas: Areas, arrays: Arrays) -> None: ...
 
     @classmethod
     def fit(cls, name: str, lesson: Lesson, watch: Watcher) -> Arrays: ...
 
-    def forecast(self, state: Arrays, timeline: Timeline, speeds: Floats, reports: Embedded) -> Floats:
-        """Probabilities by slot, horizon, area and level. `speeds` has no gaps."""
+    def forecast(self, state: Arrays, timeline: Timeline, held: Floats, reports: Embedded) -> tuple[Floats, Reasons]:
+        """Probabilities by slot, horizon, area and level, from speeds with no gaps."""
         ...

@@ -10,17 +10,22 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.recording import Recording, no_reports
+from thinsense.city.seeds import stream
+from thinsense.city.selector import select
 from thinsense.city.times import DAY_S, to_datetimes
 from thinsense.city.views import subset
-from thinsense.core.congestion.levels import LEVELS, hold_last, level_of, quartiles
-from thinsense.core.congestion.method import Lesson, Method
+from thinsense.core.congestion.areas import Areas
+from thinsense.core.congestion.levels import LEVELS, hold_last
+from thinsense.core.congestion.method import Lesson, Method, Reasons
+from thinsense.core.congestion.outlook.method import Outlook
 from thinsense.core.congestion.paper import PAPER_MODELS, PaperMethod
 from thinsense.core.congestion.reports import Embedded
 from thinsense.core.congestion.text import Encoder
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
 
-METHODS: dict[str, type[Method]] = dict.fromkeys(PAPER_MODELS, PaperMethod)
+METHODS: dict[str, type[Method]] = {"outlook": Outlook, **dict.fromkeys(PAPER_MODELS, PaperMethod)}
+DEFAULT_METHOD = "outlook"
 LEAST_HISTORY_S = 2 * DAY_S
 
 
@@ -34,8 +39,9 @@ class CongestionModel:
     def __init__(self, layout: Layout, method: str, encoder: str | None, arrays: Arrays) -> None:
         """`layout` has the detectors alone. `encoder` is None for a model that reads no text."""
         self.layout, self.method, self.encoder, self.arrays = layout, method, encoder, arrays
-        self.engine = METHODS[method](method, layout, arrays)
-        self.areas = ["city"]
+        self.geography = Areas(layout, arrays)
+        self.engine = METHODS[method](method, layout, self.geography, arrays)
+        self.areas = self.geography.names[: self.engine.area_count]
         self.horizons_s = [slots * layout.grids[0].period_s for slots in self.engine.horizons]
 
     @classmethod
@@ -48,8 +54,12 @@ class CongestionModel:
         encoder: Encoder | None,
         seed: int = 0,
         watch: Watcher = unwatched,
+        requested: str | None = None,
     ) -> "CongestionModel":
-        """Train on the speeds and reports that became known in `(after_s, until_s]`."""
+        """Train on the speeds and reports that became known in `(after_s, until_s]`.
+
+        In a large fleet, `requested` selects the detectors that get forecasts of their own.
+        """
         if method not in METHODS:
             raise InputError(f"there is no congestion model {method!r}; give a folder or one of {', '.join(METHODS)}")
         if not detectors(recording.layout).any():
@@ -60,24 +70,20 @@ class CongestionModel:
                 f"{LEAST_HISTORY_S // DAY_S} are needed; give more data, or start later"
             )
         history = History(subset(recording, detectors(recording.layout)), after_s, until_s)
-        total, means = np.zeros(len(history.timelines[0])), []
-        for _, speeds in history.chunks(0):
-            means.append(pd.DataFrame(speeds).mean().fillna(np.nanmean(speeds)).to_numpy(np.float32))
-            total += hold_last(speeds, means[-1]).sum(1, np.float64)
-        mean_speed = np.concatenate(means)
-        city_speed = total / len(mean_speed)
+        layout = history.layout
+        shown = select(layout, requested, seed) if requested else np.zeros(len(layout.channels), bool)
+        arrays, wide = Areas.fit(history, shown, stream(seed, "watched detectors"))
         reports = Embedded.none(1)
         if encoder:
             watch("Embedding reports", 0)
             reports = Embedded.of(recording.reports(after_s, until_s), history.layout, encoder)
-        lesson = Lesson(history, city_speed, quartiles(city_speed), mean_speed, reports, seed)
-        arrays = {
-            "thresholds": lesson.thresholds[None],
-            "mean_speed": mean_speed,
-            "text_size": np.array([reports.embeddings.shape[1]]),
-            **METHODS[method].fit(method, lesson, watch),
-        }
-        return cls(history.layout, method, encoder.name if encoder else None, arrays)
+        arrays["text_size"] = np.array([reports.embeddings.shape[1]])
+        arrays |= METHODS[method].fit(
+            method, Lesson(history, Areas(layout, arrays), wide, reports, encoder, seed), watch
+        )
+        model = cls(layout, method, None, arrays)
+        model.encoder = encoder.name if encoder and model.engine.reads_text else None
+        return model
 
     def save(self, folder: str | Path) -> None:
         description = {"method": self.method, "encoder": self.encoder, "layout": self.layout.to_dict()}
@@ -88,6 +94,14 @@ class CongestionModel:
         with open_model(Path(folder), "congestion") as (about, arrays):
             return cls(Layout.from_dict(about["layout"]), about["method"], about["encoder"], arrays)
 
+    def find(self, layout: Layout) -> tuple[int, Ints]:
+        """The group of a city that holds this model's detectors, and their columns in it."""
+        channels = layout.find(self.layout.channels["station"], self.layout.channels["quantity"])
+        group = int(layout.group_of[channels[0]])
+        if (channels < 0).any() or layout.grids[group] != self.layout.grids[0]:
+            raise InputError("the congestion model has other detectors than this city; train it on this city")
+        return group, channels - layout.groups[group].channels.start
+
     def held(self, state: Arrays, speeds: Floats) -> Floats:
         """Speeds in which each detector holds its last reading through a gap."""
         held = hold_last(speeds, state.get("held", self.arrays["mean_speed"]))
@@ -96,7 +110,7 @@ class CongestionModel:
 
     def levels(self, held: Floats) -> Ints:
         """By slot and area."""
-        return level_of(held.mean(1, np.float64, keepdims=True), self.arrays["thresholds"])
+        return self.geography.levels(held)[:, : len(self.areas)]
 
     def table(self, times_s: Ints, probabilities: Floats) -> pd.DataFrame:
         """The standard table of forecasts, from probabilities by time, horizon, area and level."""
@@ -112,6 +126,18 @@ class CongestionModel:
             }
         )
 
+    def reasons(self, forecasts: "Forecasts") -> pd.DataFrame:
+        """The reports behind the latest forecast: `area, weight, time, text, latitude, longitude`, weightiest first."""
+        reasons, reports = forecasts.reasons, forecasts.reports
+        columns = {
+            "area": np.array(self.areas)[reasons.area],
+            "weight": reasons.weight,
+            "time": to_datetimes(reports.time_s[reasons.report], self.layout.timezone),
+            "text": np.array(reports.texts, object)[reports.text[reasons.report]],
+            **dict(zip(("latitude", "longitude"), reports.place[reasons.report].T, strict=True)),
+        }
+        return pd.DataFrame(columns).sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+
 
 @dataclass(frozen=True)
 class Forecasts:
@@ -120,13 +146,16 @@ class Forecasts:
     """By time, horizon, area and level."""
     level_now: Ints
     """By time and area."""
+    reasons: Reasons
+    reports: Embedded
+    """Those that `reasons` refers to."""
 
 
 class Forecaster:
     """Takes consecutive slots, any number at a time. A forecast reads no report later than its `time`."""
 
     def __init__(self, model: CongestionModel, encoder: Encoder | None) -> None:
-        self.model, self.encoder = model, encoder
+        self.model, self.encoder = model, encoder if model.encoder else None
         self.state: Arrays = {}
         self.reports = no_reports()
 
@@ -144,6 +173,5 @@ class Forecaster:
             reports = Embedded.of(self.reports.iloc[first:stop], model.layout, self.encoder)
             self.reports = self.reports.iloc[first:]
         held = model.held(self.state, speeds)
-        return Forecasts(
-            timeline.starts_s, model.engine.forecast(self.state, timeline, held, reports), model.levels(held)
-        )
+        probabilities, reasons = model.engine.forecast(self.state, timeline, held, reports)
+        return Forecasts(timeline.starts_s, probabilities, model.levels(held), reasons, reports)

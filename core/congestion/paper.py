@@ -4,8 +4,9 @@ import numpy as np
 
 from thinsense.city.arrays import Floats
 from thinsense.city.layout import Layout
+from thinsense.core.congestion.areas import Areas
 from thinsense.core.congestion.levels import hold_last, level_of
-from thinsense.core.congestion.method import Lesson
+from thinsense.core.congestion.method import Lesson, Reasons
 from thinsense.core.congestion.reports import Embedded
 from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.model_folder import Arrays, Watcher, named, under
@@ -26,14 +27,15 @@ _MOST_UPDATES = 3000  # the paper's 30 epochs would keep a run waiting for minut
 
 class PaperMethod:
     horizons: tuple[int, ...] = (1,)
+    area_count = 1
     report_window_s = 1800
 
-    def __init__(self, name: str, layout: Layout, arrays: Arrays) -> None:
+    def __init__(self, name: str, layout: Layout, areas: Areas, arrays: Arrays) -> None:
         import torch
 
         from thinsense.core.congestion.classifiers import Classifier
 
-        self._arrays = arrays
+        self._arrays, self.reads_text = arrays, name != "sensor-only"
         self._classifiers = [
             Classifier(kind, len(layout.channels), int(arrays["text_size"][0])) for kind in PAPER_MODELS[name]
         ]
@@ -44,13 +46,13 @@ class PaperMethod:
     def fit(cls, name: str, lesson: Lesson, watch: Watcher) -> Arrays:
         from thinsense.core.congestion.classifiers import Samples, fit_classifier
 
-        speeds, reports = hold_last(lesson.history.values(0), lesson.mean_speed), lesson.reports
+        speeds, reports = hold_last(lesson.history.values(0), lesson.areas.mean_speed), lesson.reports
         arrays: Arrays = {"mean": speeds.mean(0), "sd": speeds.std(0) + 1e-3}
         times_s = lesson.history.timelines[0].starts_s
         standard = (speeds - arrays["mean"]) / arrays["sd"]
         spans = reports.between(times_s - cls.report_window_s, times_s)
         samples = Samples(standard, WINDOW_SLOTS, reports.embeddings, reports.text, *spans)
-        labels = level_of(lesson.city_speed[1:], lesson.thresholds)
+        labels = level_of(lesson.wide[1:, 0], lesson.areas.thresholds[0])
         train, validation = np.split(np.arange(len(labels)), [len(labels) * 7 // 8])
         epochs = int(np.clip(_MOST_UPDATES * 64 // len(train), 1, 30))
         for kind in PAPER_MODELS[name]:
@@ -67,14 +69,16 @@ class PaperMethod:
             arrays |= named(kind, to_arrays(classifier.state_dict()))
         return arrays
 
-    def forecast(self, state: Arrays, timeline: Timeline, speeds: Floats, reports: Embedded) -> Floats:
+    def forecast(self, state: Arrays, timeline: Timeline, held: Floats, reports: Embedded) -> tuple[Floats, Reasons]:
         from thinsense.core.congestion.classifiers import Samples, probabilities
 
-        new = (speeds - self._arrays["mean"]) / self._arrays["sd"]
+        new = (held - self._arrays["mean"]) / self._arrays["sd"]
         standard = np.vstack([state.get("window", new[:0]), new])
         state["window"] = standard[-WINDOW_SLOTS:]
         times_s = np.pad(timeline.starts_s, (len(standard) - len(new), 0))
         spans = reports.between(times_s - self.report_window_s, times_s)
         samples = Samples(standard, WINDOW_SLOTS, reports.embeddings, reports.text, *spans)
         rows = np.arange(len(standard) - len(new), len(standard))
-        return np.asarray(np.mean([probabilities(c, samples, rows) for c in self._classifiers], 0)[:, None, None])
+        return np.asarray(
+            np.mean([probabilities(c, samples, rows) for c in self._classifiers], 0)[:, None, None]
+        ), Reasons()

@@ -14,6 +14,8 @@ from thinsense.core.congestion.text import Encoder
 @dataclass(frozen=True)
 class Embedded:
     time_s: Ints
+    place: Floats
+    """Latitude and longitude."""
     position_m: Floats
     """NaN for a report with no place."""
     text: Ints
@@ -24,13 +26,20 @@ class Embedded:
     @classmethod
     def of(cls, reports: pd.DataFrame, layout: Layout, encoder: Encoder) -> Self:
         text, distinct = pd.factorize(reports["text"])
-        position_m = layout.project_m(reports["latitude"], reports["longitude"])
-        return cls(reports["time_s"].to_numpy(), position_m, text, distinct.tolist(), encoder.embed(distinct.tolist()))
+        place = np.column_stack([reports["latitude"], reports["longitude"]])
+        return cls(
+            reports["time_s"].to_numpy(),
+            place,
+            layout.project_m(*place.T),
+            text,
+            distinct.tolist(),
+            encoder.embed(distinct.tolist()),
+        )
 
     @classmethod
     def none(cls, size: int) -> Self:
         empty = np.zeros(0, np.int64)
-        return cls(empty, np.zeros((0, 2)), empty, [], np.zeros((0, size), np.float32))
+        return cls(empty, np.zeros((0, 2)), np.zeros((0, 2)), empty, [], np.zeros((0, size), np.float32))
 
     def between(self, earliest_s: Ints, latest_s: Ints) -> tuple[Ints, Ints]:
         """For each span, the first report in it and the first after it."""

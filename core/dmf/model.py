@@ -35,6 +35,11 @@ class Estimates:
     calendar: Floats
     flags: Flags
 
+    @property
+    def mean(self) -> Floats:
+        """An estimate is a median. This is about its mean (Pearson and Tukey's rule), for sums over skewed channels."""
+        return np.where(np.isnan(self.low), self.value, 0.63 * self.value + 0.185 * (self.low + self.high))
+
 
 class Model:
     def __init__(self, layout: Layout, method: str, arrays: Arrays) -> None:

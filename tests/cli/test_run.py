@@ -79,7 +79,7 @@ def test_another_website_cannot_change_the_run(town, tmp_path):
 
 def test_without_its_encoder_the_run_goes_on_and_says_so(town, tmp_path):
     (tmp_path / "empty").mkdir()
-    options = "--congestion", "sensor-only", "--encoder", tmp_path / "empty", "--port", 0, "--out", tmp_path / "run"
+    options = "--congestion", "outlook", "--encoder", tmp_path / "empty", "--port", 0, "--out", tmp_path / "run"
     with LiveRun("run", town, *options) as live:
         live.wait_hours(1)
         assert "sensors alone" in live.output

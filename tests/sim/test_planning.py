@@ -113,3 +113,9 @@ def test_the_command_prints_the_frontier_and_writes_the_plan_and_its_chart(tmp_p
     assert thinsense.Plan.load(tmp_path / "plan.yaml").keep and "plotly" in (tmp_path / "plan.html").read_text()
     result = command("run", "city.yaml", "--nodes", 5, "--keep", "plan.yaml", "--port", 0, cwd=tmp_path)
     assert "plan again for this city" in result.stderr
+
+
+def test_with_speeds_the_frontier_shows_congestion_f1_against_bandwidth():
+    frontier = thinsense.plan(small_city(synthetic={"nodes": 20, "mix": {"loop": 1}}), "50%").frontier
+    planned = frontier.query("choice == 'planned'")
+    assert planned["congestion_f1"].iloc[-1] > planned["congestion_f1"].iloc[0] > 0.25

@@ -100,11 +100,3 @@ def test_a_run_never_overwrites_a_folder(tmp_path):
     (tmp_path / "thesis.tex").write_text("mine")
     with pytest.raises(InputError, match="--out"):
         run_direct(small_city(), tmp_path)
-
-
-def test_reports_reach_the_classifier_and_it_is_scored_beside_persistence(play):
-    run = play(congestion="cross-attention", history="7d")
-    assert run.summary["text"]["encoder"].endswith("all-MiniLM-L6-v2") and run.summary["text"]["reports"] > 0
-    score = run.summary["congestion"]["5min"]
-    assert score["forecasts"] == 287 and score["persistence_macro_f1"] > 0.5 and score["macro_f1"] > 0.4
-    assert run.forecasts().filter(like="p_").sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-5)

@@ -93,6 +93,7 @@ def fit_corrector(examples: Sequence[Examples], series: int, seed: int, watch: C
             rows = torch.randint(len(x), (_BATCH,))
             batch = x.index_select(0, rows)
             # Mirrored at random, so that the network cannot learn which way these months happened to drift.
+            # The band learns from the unmirrored alone, since errors are often skewed.
             flip = torch.randint(2, (_BATCH,)) * 2.0 - 1
             batch[:, : _OFFSETS + 1] *= flip[:, None]
             median, below, above = correction(weights, batch, kind[rows])
@@ -100,7 +101,7 @@ def fit_corrector(examples: Sequence[Examples], series: int, seed: int, watch: C
             outside = (-miss.detach() - below).clip(min=0) + (miss.detach() - above).clip(min=0)
             band = (0.05 * (below + above) + outside) / (below + above).detach()
             optimiser.zero_grad()
-            torch.autograd.backward((miss.abs() * weight[rows] + 0.3 * band).mean())
+            torch.autograd.backward((miss.abs() * weight[rows] + 0.6 * band * (flip > 0)).mean())
             optimiser.step()
             schedule.step()
             if update % 100 == 0:
