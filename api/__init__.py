@@ -18,6 +18,7 @@ _HOMES = {
     "core.dmf.tasks": ["fill", "train"],
     "sim.plan_file": ["Plan"],
     "sim.planning": ["plan"],
+    "studies.rivals": ["compare"],
     "studies.dmf": ["reproduce_dmf"],
     "core.run_folder": ["Run"],
     "sim.scenario": ["Scenario", "load_scenario"],
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from thinsense.sim.scenario import load_scenario as load_scenario
     from thinsense.studies.congestion import reproduce_congestion as reproduce_congestion
     from thinsense.studies.dmf import reproduce_dmf as reproduce_dmf
+    from thinsense.studies.rivals import compare as compare
 else:
 
     def __getattr__(name: str) -> Any:

@@ -13,6 +13,8 @@ from thinsense.city.arrays import Floats, Ints
 
 MAX_TEXT_CHARS = 10_000
 
+FaultType = Literal["dead", "stuck", "drifting", "noisy", "blackout"]
+
 Meters = dict[str, dict[str, float]]
 """Running totals of the simulator's meters: for each meter, its sum over the nodes of each kind."""
 
@@ -32,7 +34,7 @@ class Hello(BaseModel):
     end_s: int | None
     seed: int
     synthetic: bool
-    qos: int
+    gateways: list[dict[str, str | float]]
     scenario: str
     """The resolved scenario as YAML. The core stores it unread."""
 
@@ -43,6 +45,8 @@ class Mark(BaseModel):
     after_s: int
     time_s: int
     uplinks: int
+    unsure: int
+    """How many of them went at QoS 0, and so may never come."""
     reports: int
     reference: bool
     meters: Meters
@@ -68,6 +72,7 @@ class Command(BaseModel):
     id: str
     action: Literal["fail", "restore"]
     selector: str
+    type: FaultType = "dead"
 
 
 class Report(BaseModel):

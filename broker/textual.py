@@ -42,6 +42,7 @@ class TextCodec(ABC):
         self._stations = layout.station_ids.tolist()
         self._quantities = layout.channels["quantity"].tolist()
         self._channel = {key: n for n, key in enumerate(zip(layout.station_of.tolist(), self._quantities, strict=True))}
+        self._units = dict(zip(self._quantities, layout.channels["unit"], strict=True))
         self._dump = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
     @abstractmethod

@@ -21,6 +21,9 @@ class Topics:
     def uplink(self, payload_format: str, station: str) -> str:
         return f"{self.inbound}{payload_format}/{level(station)}"
 
+    def gateway(self, payload_format: str, gateway: str) -> str:
+        return f"{self.inbound}gateway/{payload_format}/{level(gateway)}"
+
     @property
     def report(self) -> str:
         return f"{self.inbound}report"

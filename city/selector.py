@@ -3,14 +3,36 @@
 import difflib
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from thinsense.city.arrays import Bools
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.seeds import stream
+
+Selector = Annotated[
+    str, BeforeValidator(lambda value: ",".join(map(str, value)) if isinstance(value, list) else value)
+]
+"""In a scenario it may also be written as a list."""
+
+
+def select_with_gateways(layout: Layout, gateways: Sequence[str], selector: str, seed: int = 0) -> tuple[Bools, Bools]:
+    """Channels and gateways. Only a term that starts with `gateway-` selects a gateway."""
+    terms = [term.strip() for term in selector.split(",")]
+    matches = {
+        term: fnmatch.filter(gateways, term)
+        for term in terms
+        if term.startswith("gateway-") and term not in layout.station_ids
+    }
+    for term in (term for term, names in matches.items() if not names):
+        raise InputError(f"there is no gateway {term!r} in this city; {suggest(term, gateways)}")
+    rest = ",".join(term for term in terms if term not in matches) if matches else selector
+    channels = select(layout, rest, seed) if rest or not matches else np.zeros(len(layout.channels), bool)
+    return channels, np.isin(np.array(gateways, str), [name for names in matches.values() for name in names])
 
 
 def select(layout: Layout, selector: str, seed: int = 0) -> Bools:

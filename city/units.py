@@ -53,3 +53,8 @@ Metres = Annotated[float, Field(gt=0), _reader({"m": 1, "km": 1e3}), _writer("m"
 Joules = Annotated[float, Field(ge=0), _reader({**_prefixed("J"), "Wh": 3600}), _writer("J")]
 Watts = Annotated[float, Field(ge=0), _reader(_prefixed("W")), _writer("W")]
 Share = Annotated[float, Field(ge=0, le=1), _reader({"%": 0.01}), _writer("%", 0.01)]
+Volts = Annotated[float, Field(gt=0), _reader({"V": 1}), _writer("V")]
+Amperes = Annotated[float, Field(ge=0), _reader(_prefixed("A")), _writer("A")]
+Seconds = Annotated[float, Field(ge=0), _reader({"ms": 1e-3, "s": 1, "min": 60, "h": 3600}), _writer("s")]
+Decibels = Annotated[float, Field(ge=0), _reader({"dB": 1}), _writer("dB")]
+Dbm = Annotated[float, _reader({"dBm": 1}), _writer("dBm")]

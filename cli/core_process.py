@@ -17,6 +17,7 @@ from thinsense.broker.connection import Connection
 from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
 from thinsense.core.server import listen, serving
+from thinsense.core.silence import Reporting
 from thinsense.sim.training import Trained
 
 
@@ -28,6 +29,7 @@ class CoreSettings(BaseModel):
     port: int
     out: Path
     retention_s: int | None
+    reporting: Reporting
 
 
 class Ready(BaseModel):
@@ -47,7 +49,7 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
 
     models = Models.load(settings.models.dmf, settings.models.congestion, settings.models.text_problem)
     topics = Topics(settings.city)
-    engine = Engine(models, topics, Store(settings.out, models.dmf.layout, settings.retention_s))
+    engine = Engine(models, topics, Store(settings.out, models.dmf.layout, settings.retention_s), settings.reporting)
     token = None if is_loopback(settings.host) else os.environ.get("THINSENSE_TOKEN") or secrets.token_urlsafe(24)
     host = (
         "localhost"

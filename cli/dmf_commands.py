@@ -1,4 +1,4 @@
-"""`train`, `fill` and `plan`."""
+"""`train`, `fill`, `plan` and `compare`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -137,3 +137,20 @@ def plan(
     console.print(
         f"Keep {len(made.plan.keep):,} stations, at {made.share:.1%} of the cost. The plan is {output}, and its chart {page}"
     )
+
+
+@app.command()
+@expanded
+def compare(
+    scenario: ScenarioOptions,
+    reading: DataOptions,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML page.")] = Path("compare.html"),
+) -> None:
+    """Chart cost against error for slower sampling, send-on-delta, the paper's deployment and plans."""
+    from thinsense.studies import rivals
+
+    with Bar() as bar:
+        table = rivals.compare(scenario.resolve(reading), output, bar.task).set_index("method")
+    headers = {"link_bytes": "link bytes", "energy_j": "energy, J", "relative_error": "error / calendar's"}
+    show_frame(table, {"setting": "setting", **headers}, left=2)
+    console.print(f"\nThe chart is {output}")

@@ -26,7 +26,7 @@ from thinsense.sim.courier import Abandoned
 from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
-from thinsense.sim.stage import Stage
+from thinsense.sim.stage import Stage, reporting_of
 from thinsense.sim.training import follow_budget, staged, train_models
 
 
@@ -145,6 +145,7 @@ def _core_settings(
         port=port,
         out=folder,
         retention_s=scenario.retention,
+        reporting=reporting_of(scenario, stage.layout),
     )
 
 

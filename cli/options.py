@@ -83,9 +83,9 @@ def _scenario(text: str, metavar: str | None = None) -> Any:
 
 @dataclass(frozen=True)
 class ScenarioOptions:
-    scenario: Annotated[str, Argument(help="A YAML file, or a packaged name such as demo, madrid or pems-bay.")] = (
-        "demo"
-    )
+    scenario: Annotated[
+        str, Argument(help="A YAML file, or a packaged name such as demo, madrid, pems-bay or lorawan.")
+    ] = "demo"
     data: Annotated[Path | None, _scenario("Real data to play, in place of a synthetic city.", "PATH")] = None
     start: Annotated[str | None, _scenario("When the run starts. Models train on what came before.", "DATE")] = None
     days: Annotated[float | None, _scenario("How long it runs.", "N")] = None

@@ -10,6 +10,7 @@ from thinsense.city.errors import InputError
 
 DEFAULT_PORT = 8350
 LOOPBACK = "127.0.0.1"
+FAULT_TYPES = ("dead", "stuck", "drifting", "noisy", "blackout")
 
 
 def status(port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:
@@ -17,9 +18,11 @@ def status(port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:
     return _call(host, port, "status")
 
 
-def fail(selector: str, port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:
-    """Break nodes or channels in the live run. Gives how many of each were selected."""
-    return _call(host, port, "fail", {"selector": selector})
+def fail(selector: str, port: int = DEFAULT_PORT, host: str = LOOPBACK, how: str = "dead") -> dict[str, Any]:
+    """Break nodes, channels or gateways in the live run. Gives how many of each were selected."""
+    if how not in FAULT_TYPES:
+        raise InputError(f"there is no fault {how!r}; choose from {', '.join(FAULT_TYPES)}")
+    return _call(host, port, "fail", {"selector": selector, "type": how})
 
 
 def restore(selector: str, port: int = DEFAULT_PORT, host: str = LOOPBACK) -> dict[str, Any]:

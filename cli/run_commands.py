@@ -77,15 +77,24 @@ def _show_run(folder: Path) -> None:
 
 
 @app.command()
-def fail(selector: Selector, port: Port = DEFAULT_PORT, host: Host = LOOPBACK) -> None:
-    """Break nodes in a live run."""
-    console.print("Failing {channels:,} channels on {nodes:,} nodes.".format(**remote.fail(selector, port, host)))
+def fail(
+    selector: Selector,
+    how: Annotated[str, Option("--as", metavar="FAULT", help=", ".join(remote.FAULT_TYPES) + ".")] = "dead",
+    port: Port = DEFAULT_PORT,
+    host: Host = LOOPBACK,
+) -> None:
+    """Break nodes or gateways in a live run."""
+    console.print(f"Failing {_counted(remote.fail(selector, port, host, how))}.")
 
 
 @app.command()
 def restore(selector: Selector, port: Port = DEFAULT_PORT, host: Host = LOOPBACK) -> None:
-    """Repair nodes in a live run. Retired ones stay off."""
-    console.print("Restoring {channels:,} channels on {nodes:,} nodes.".format(**remote.restore(selector, port, host)))
+    """Repair nodes or gateways in a live run. Retired nodes stay off."""
+    console.print(f"Restoring {_counted(remote.restore(selector, port, host))}.")
+
+
+def _counted(selected: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {what if count > 1 else what[:-1]}" for what, count in selected.items() if count)
 
 
 @app.command()

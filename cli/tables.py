@@ -78,5 +78,7 @@ def show_summary(summary: dict[str, Any]) -> None:
     for title, counts in (("Uplinks lost", summary["uplinks"]["lost"]), ("Set aside", summary["rejected"])):
         if any(counts.values()):
             console.print(f"{title}: " + ", ".join(f"{n:,} {cause}" for cause, n in counts.items() if n))
+    if summary["batteries"]["all"]:
+        console.print("Batteries: {all:,}, of which {low:,} are low and {flat:,} flat".format(**summary["batteries"]))
     if summary["text"]["problem"]:
         console.print(f"Congestion is forecast from sensors alone: {summary['text']['problem']}")

@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import BaseModel, Field
 
-from thinsense.broker.messages import Command, Message, Report
+from thinsense.broker.messages import Command, FaultType, Message, Report
 from thinsense.city.errors import InputError
 from thinsense.city.recording import readings_table
-from thinsense.city.selector import select, suggest
+from thinsense.city.selector import select, select_with_gateways, suggest
 from thinsense.core.access import Guard
 from thinsense.core.metrics import EngineCollector
 from thinsense.core.service import Service
@@ -21,11 +21,13 @@ from thinsense.core.service import Service
 
 class Selection(BaseModel):
     selector: str = Field(max_length=100_000, examples=["kind=weather"])
+    type: FaultType = Field("dead", description="How to fail.")
 
 
 class Accepted(BaseModel):
     nodes: int
     channels: int
+    gateways: int
 
 
 def records(table: pd.DataFrame) -> Response:
@@ -111,22 +113,27 @@ def create_app(service: Service, token: str | None = None) -> FastAPI:
         service.outbox.put(Message(engine.topics.report, report.model_dump_json().encode()))
         return report
 
-    def command(action: Literal["fail", "restore"], selector: str) -> Accepted:
+    def command(action: Literal["fail", "restore"], selection: Selection) -> Accepted:
         if not engine.ingest.hello:
             raise HTTPException(409, "no simulator has joined this core yet; start one, then try again")
-        channels = select(layout, selector, seed())
-        order = Command(id=uuid.uuid4().hex, action=action, selector=selector)
+        names = [str(gateway["gateway"]) for gateway in engine.ingest.hello.gateways]
+        channels, gateways = select_with_gateways(layout, names, selection.selector, seed())
+        order = Command(id=uuid.uuid4().hex, action=action, selector=selection.selector, type=selection.type)
         service.outbox.put(Message(engine.topics.control, order.model_dump_json().encode()))
-        return Accepted(nodes=len(np.unique(layout.station_of[channels])), channels=int(channels.sum()))
+        return Accepted(
+            nodes=len(np.unique(layout.station_of[channels])),
+            channels=int(channels.sum()),
+            gateways=int(gateways.sum()),
+        )
 
     @app.post("/api/fail", status_code=202)
     def fail(selection: Selection) -> Accepted:
         """Break the selected nodes or channels, from the simulator's next step on."""
-        return command("fail", selection.selector)
+        return command("fail", selection)
 
     @app.post("/api/restore", status_code=202)
     def restore(selection: Selection) -> Accepted:
         """End every fault on the selected nodes or channels. Retired ones stay off."""
-        return command("restore", selection.selector)
+        return command("restore", selection)
 
     return app

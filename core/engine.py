@@ -18,6 +18,7 @@ from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.ingest import Ingest, Step
 from thinsense.core.recent import Recent
 from thinsense.core.scoring import CongestionScores, ErrorScores
+from thinsense.core.silence import Reporting, Silence
 from thinsense.core.store import Store
 
 
@@ -54,18 +55,19 @@ class Latest:
 
 
 class Engine:
-    def __init__(self, models: Models, topics: Topics, store: Store) -> None:
+    def __init__(self, models: Models, topics: Topics, store: Store, reporting: Reporting) -> None:
         self.models, self.topics, self.store = models, topics, store
         self.layout = layout = models.dmf.layout
         self.ingest = Ingest(layout, topics)
         self.errors = ErrorScores(layout)
         self.recent = Recent(len(layout.quantities))
         self.latest = Latest(len(layout.channels))
+        self.silence = Silence(layout, reporting)
         self.distrust = Distrust(layout)
         self.mark: Mark | None = None
         self.forecasts: Forecasts | None = None
         self.delivered = np.zeros(len(layout.stations), np.int64)
-        self.steps = self.reports = self.lost_in_broker = 0
+        self.steps = self.reports = self.late = self.lost_in_broker = 0
         self._estimator = Estimator(models.dmf)
         self._low, self._high = (layout.per_channel(bound).astype(np.float32) for bound in ("low", "high"))
         self._stored_hello: Hello | None = None
@@ -89,8 +91,11 @@ class Engine:
         mark = step.mark
         self._hear(step.reports)
         frames = self._frames(step)
-        for frame, estimates in zip(frames, self._estimator.advance(frames), strict=True):
-            if frame.slots:
+        implied = [self.silence.observe(frame, mark.time_s) if frame.slots else (frame, None) for frame in frames]
+        all_estimates = self._estimator.advance([frame for frame, _ in implied])
+        for frame, (_, quiet), estimates in zip(frames, implied, all_estimates, strict=True):
+            if quiet is not None:
+                self.silence.mark(frame.group, estimates, quiet)
                 self._record(frame, estimates, self._truth(frame, step.reference))
         self.delivered += np.bincount(step.uplinks.node, minlength=len(self.delivered))
         self.lost_in_broker += max(mark.uplinks - len(step.uplinks), 0)
@@ -120,6 +125,9 @@ class Engine:
                 mine = possible & (group_of == n) & (slots.start <= slot) & (slot < slots.stop)
                 values[slot[mine] - slots.start, channel[mine] - group.channels.start] = value[mine]
             frames.append(Frame(n, slots, values))
+            if (late := possible & (group_of == n) & (slot < slots.start)).any():
+                self.store.replace(n, channel[late], group.grid.starts(slot[late]), value[late])
+                self.late += int(late.sum())
         return frames
 
     def _truth(self, frame: Frame, reference: tuple[Ints, Floats] | None) -> Floats:
@@ -157,7 +165,7 @@ class Engine:
 
     def live_nodes(self) -> Bools:
         """A node is live if any of its channels was heard when it was last due."""
-        return np.bincount(self.layout.station_of, self.latest.heard) > 0
+        return np.bincount(self.layout.station_of, self.silence.alive) > 0
 
     def nodes(self) -> pd.DataFrame:
         """A row for each node: where it is, whether it is heard, and the simulator's meters."""

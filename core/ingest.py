@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from thinsense.broker.batches import decode_batch
 from thinsense.broker.codecs import CODECS
 from thinsense.broker.messages import (
     Hello,
@@ -61,22 +62,33 @@ class Ingest:
         self._filed: list[SimulatedReport] = []
 
     def receive(self, messages: Iterable[Message]) -> None:
-        uplinks: dict[str, tuple[list[int], list[bytes]]] = {name: ([], []) for name in self._codecs}
+        direct: dict[str, tuple[list[int], list[bytes]]] = {name: ([], []) for name in self._codecs}
+        batches: dict[str, list[tuple[Ints, Payloads]]] = {name: [] for name in self._codecs}
         for topic, payload, _ in messages:
             stream, _, name = topic[self._prefix :].partition("/")
-            if stream not in uplinks:
+            if stream not in direct:
                 try:
-                    self._receive_other(stream, name, payload)
+                    if stream == "gateway":
+                        batches[name.partition("/")[0]].append(self._batch(payload))
+                    else:
+                        self._receive_other(stream, name, payload)
                 except (ValueError, KeyError, TypeError, OSError):
                     self.rejected["malformed"] += 1
             elif (node := self._node_of.get(name)) is None:
                 self.rejected["unknown_node"] += 1
             else:
-                uplinks[stream][0].append(node)
-                uplinks[stream][1].append(payload)
-        for name, (nodes, payloads) in uplinks.items():
-            if nodes:
-                self._receive_uplinks(name, np.array(nodes), Payloads.join(payloads))
+                direct[stream][0].append(node)
+                direct[stream][1].append(payload)
+        for name, (nodes, payloads) in direct.items():
+            if parts := batches[name] + ([(np.array(nodes), Payloads.join(payloads))] if nodes else []):
+                joined = Payloads(b"".join(p.data for _, p in parts), np.concatenate([p.sizes for _, p in parts]))
+                self._receive_uplinks(name, np.concatenate([node for node, _ in parts]), joined)
+
+    def _batch(self, payload: bytes) -> tuple[Ints, Payloads]:
+        node, payloads = decode_batch(payload)
+        if node.max() >= len(self._node_of):
+            raise ValueError("a node that this city does not have")
+        return node, payloads
 
     def _receive_other(self, stream: str, name: str, payload: bytes) -> None:
         match stream, name:
@@ -126,12 +138,12 @@ class Ingest:
         inbox = self._inboxes[mark.time_s]
         if len(inbox.reports) < mark.reports or (mark.reference and not inbox.reference):
             return None
-        patient = self.hello.qos > 0 or time.monotonic() < marked_at + SHORT_STEP_WAIT_S
-        if patient and sum(map(len, inbox.uplinks)) < mark.uplinks:
+        needed = mark.uplinks - mark.unsure * (time.monotonic() > marked_at + SHORT_STEP_WAIT_S)
+        if sum(map(len, inbox.uplinks)) < needed:
             return None
         uplinks = self._distinct(Uplinks.join(inbox.uplinks))
         inbox.uplinks = [uplinks]
-        if patient and len(uplinks) < mark.uplinks:
+        if len(uplinks) < needed:
             return None
         del self._marks[self.closed_s], self._inboxes[mark.time_s]
         self.closed_s = mark.time_s

@@ -54,7 +54,8 @@ class EngineCollector(Collector):
         yield gauge("run_info", "The city, its model and its data.", {about: 1} if hello else {}, "city model data")
         yield gauge("time_seconds", "The data's time at the last closed step.", engine.ingest.closed_s or math.nan)
         yield counter("steps", "Steps closed.", engine.steps)
-        live = engine.live_nodes()
+        live, lost = engine.live_nodes(), losses(engine)
+        buffered = lost.pop("buffered", math.nan)
         nodes = {
             (kind, state): count
             for state, mask in (("live", live), ("silent", ~live))
@@ -64,7 +65,8 @@ class EngineCollector(Collector):
         flagged = dict(zip(FAULTS[1:], np.bincount(engine.distrust.flags, minlength=len(FAULTS))[1:], strict=True))
         yield gauge("distrusted_channels", "Channels that estimates do not lean on.", flagged, "fault")
         yield counter("uplinks_delivered", "Uplinks that reached the core.", self._by_kind(engine.delivered), "kind")
-        yield counter("uplinks_lost", "Uplinks that never reached the core.", losses(engine), "cause")
+        yield counter("uplinks_lost", "Uplinks that never reached the core.", lost, "cause")
+        yield gauge("uplinks_buffered", "Uplinks that wait in nodes, or are under way.", buffered)
         yield counter("rejected", "Messages and readings that the core set aside.", engine.ingest.rejected, "cause")
 
     def _costs(self) -> Iterator[Metric]:
@@ -81,6 +83,17 @@ class EngineCollector(Collector):
         yield counter(
             "mqtt_bytes", "Bytes of uplinks that the broker received.", metered("mqtt_bytes"), "deployment kind"
         )
+        yield counter(
+            "airtime_seconds", "Time that LoRaWAN nodes spent on air.", metered("airtime_s"), "deployment kind"
+        )
+        yield counter("retries", "Transmissions beyond an uplink's first.", meters.get("retries", {}), "kind")
+        states = {"all": "batteries", "low": "batteries_low", "flat": "batteries_flat"}
+        batteries = {state: self._engine.total(meter) for state, meter in states.items() if meters}
+        yield gauge(
+            "batteries", "Nodes on a battery, those under 20 %, and those that have run out.", batteries, "state"
+        )
+        shares = {kind: meters["battery_share"][kind] / n for kind, n in meters.get("batteries", {}).items() if n}
+        yield gauge("battery_charge_ratio", "The mean charge of the batteries.", shares, "kind")
         energy = {(*key, use): joules for use in ENERGY_USES for key, joules in metered(f"{use}_j").items()}
         yield counter("energy_joules", "Energy that nodes drew.", energy, "deployment kind use")
         bandwidth = {"actual": recent.link_bytes_per_s, "all_on": recent.all_on_link_bytes_per_s}

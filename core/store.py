@@ -47,6 +47,7 @@ class Store:
         self._readings: list[tuple[int, Ints, Estimates]] = []
         self._forecasts: list[tuple[Ints, Floats]] = []
         self._rows = 0
+        self._late: list[pd.DataFrame] = []
 
     def add_readings(self, group: int, timeline: Timeline, estimates: Estimates) -> None:
         self._readings.append((group, timeline.starts_s, estimates))
@@ -55,10 +56,51 @@ class Store:
     def add_forecasts(self, times_s: Ints, probabilities: Floats) -> None:
         self._forecasts.append((times_s, probabilities))
 
+    def replace(self, group: int, channel: Ints, time_s: Ints, value: Floats) -> None:
+        """Late readings take the place of their estimates. Nothing else is recomputed."""
+        stored = np.ones(len(channel), bool)
+        first, times = self._layout.groups[group].channels.start, set(time_s.tolist())
+        for n, times_s, estimates in self._readings:
+            if n == group and int(times_s[0]) in times:
+                mine = time_s == times_s[0]
+                stored &= ~mine
+                mine &= ~np.isnan(estimates.low[0, channel - first])
+                column = channel[mine] - first
+                estimates.value[0, column], estimates.low[0, column], estimates.high[0, column] = (
+                    value[mine],
+                    np.nan,
+                    np.nan,
+                )
+        if stored.any():
+            ends_s = self._layout.grids[group].starts(self._layout.grids[group].slots(time_s[stored]) + 1)
+            self._late.append(
+                readings_table(self._layout, time_s[stored], channel[stored], value[stored]).assign(end_s=ends_s)
+            )
+
+    def _amend_parts(self) -> None:
+        late, self._late = pd.concat(self._late), []
+        parts = sorted((self.folder / "readings").glob("part-*.parquet"))
+        ends_s, end_of = np.unique(late.pop("end_s"), return_inverse=True)
+        part_of = np.searchsorted([part.name for part in parts], [_part_name(end_s) for end_s in ends_s.tolist()])[
+            end_of
+        ]
+        for n, readings in late[part_of < len(parts)].groupby(part_of[part_of < len(parts)]):
+            table, keys = pd.read_parquet(parts[n]).copy(), ["time", "station", "quantity"]
+            value = table[keys].merge(readings.drop_duplicates(keys, keep="last"), "left", keys)["value"]
+            rows = value.notna() & (table["source"] == "estimated")
+            table.loc[rows, "value"], table.loc[rows, "source"], table.loc[rows, ["low", "high"]] = (
+                value[rows],
+                "measured",
+                np.nan,
+            )
+            self.write_table(f"readings/{parts[n].name}", table)
+
     def is_due(self, after_s: int, time_s: int) -> bool:
         return self._rows >= PART_ROWS or time_s // DAY_S > after_s // DAY_S
 
     def flush(self, time_s: int, forecast_table: Callable[[Ints, Floats], pd.DataFrame] | None) -> None:
+        if self._late:
+            self._amend_parts()
         if self._readings:
             self._write_part("readings", time_s, estimates_table(self._layout, self._readings))
         if self._forecasts and forecast_table:

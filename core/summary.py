@@ -17,6 +17,7 @@ def _costs(engine: Engine, case: str) -> dict[str, Any]:
         "uplinks": {"sent": int(engine.total(f"{case}uplinks"))},
         "readings": int(engine.total(f"{case}readings")),
         "bytes": {name: int(engine.total(f"{case}{name}_bytes")) for name in ("link", "mqtt")},
+        "airtime_s": engine.total(f"{case}airtime_s"),
         "energy_j": {use: engine.total(f"{case}{use}_j") for use in ENERGY_USES},
     }
 
@@ -24,7 +25,11 @@ def _costs(engine: Engine, case: str) -> dict[str, Any]:
 def summarise(engine: Engine, mqtt_total: int, wall_s: float) -> dict[str, Any]:
     hello, models, timezone = engine.ingest.hello, engine.models, engine.layout.timezone
     costs = _costs(engine, "")
-    costs["uplinks"] |= {"delivered": int(engine.delivered.sum()), "lost": losses(engine)}
+    costs["uplinks"] |= {
+        "delivered": int(engine.delivered.sum()),
+        "lost": losses(engine),
+        "retries": int(engine.total("retries")),
+    }
     costs["bytes"]["mqtt_total"] = mqtt_total
     return {
         "run": hello.run if hello else None,
@@ -36,6 +41,12 @@ def summarise(engine: Engine, mqtt_total: int, wall_s: float) -> dict[str, Any]:
         "nodes": len(engine.layout.stations),
         "live_nodes": int(engine.live_nodes().sum()),
         **costs,
+        "late_readings": engine.late,
+        "mean_latency_s": engine.total("latency_s") / max(int(engine.delivered.sum()), 1),
+        "batteries": {
+            "all": int(engine.total("batteries")),
+            **{state: int(engine.total(f"batteries_{state}")) for state in ("low", "flat")},
+        },
         "all_on": _costs(engine, "all_on_"),
         "rejected": dict(engine.ingest.rejected),
         "model": models.dmf.method,

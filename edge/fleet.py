@@ -1,151 +1,184 @@
 """All of a city's nodes, as arrays."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from thinsense.broker.codecs import CODECS
 from thinsense.broker.messages import Message
 from thinsense.broker.topics import Topics
-from thinsense.broker.uplinks import SEQUENCE_LIMIT, Uplinks, quantise
+from thinsense.broker.uplinks import quantise
 from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
-from thinsense.city.times import DAY_S
-from thinsense.edge.ip_link import IDLE_W, IpLink
-from thinsense.edge.meters import Meters
+from thinsense.edge.devices import Devices
+from thinsense.edge.faults import Faults
+from thinsense.edge.ip_link import IpLinks
+from thinsense.edge.link import NOTHING, Formats, Link, Queue
+from thinsense.edge.lorawan import Lorawan
+from thinsense.edge.meters import Meters, deployment_meters
+from thinsense.edge.policies import Reporter
 from thinsense.edge.sensors import Sensor, Sensors
+from thinsense.edge.settings import Device, Network
+from thinsense.edge.supply import Supplies
+
+LOW_BATTERY_SHARE = 0.2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Traffic:
     """What a step gives rise to."""
 
-    messages: list[Message] = field(default_factory=list)
-    uplinks: int = 0
-    unheard: list[tuple[Ints, Floats]] = field(default_factory=list)
-    """Channels that the core will not hear, with their true values."""
+    messages: list[Message]
+    uplinks: int
+    unsure: int
+    """How many of the uplinks go at QoS 0."""
+    reference: tuple[Ints, Floats]
+    """The channels that the core will not hear in time, or will hear wrong, with their true values."""
 
 
 class Fleet:
     def __init__(
-        self, layout: Layout, topics: Topics, payload_format: str, qos: int, sensors: Mapping[str, Sensor]
+        self,
+        layout: Layout,
+        topics: Topics,
+        devices: Sequence[Device],
+        sensors: Mapping[str, Sensor],
+        network: Network,
+        qos: int,
+        seed: int,
     ) -> None:
-        self.layout = layout
-        self.meters = Meters(len(layout.stations))
-        self.all_on = Meters(len(layout.stations))
-        """What the same city would have cost with every node on."""
-        self._codec = CODECS[payload_format](layout)
-        self._link = IpLink(layout, topics, payload_format, qos)
-        self._sensors = Sensors(layout, sensors)
-        self._resolution = layout.per_channel("resolution")
-        self._traffic = Traffic()
-        self._kind_of, self._kinds = pd.factorize(layout.stations["kind"])
-        self._retired = np.zeros(len(layout.channels), bool)
-        self._faults: dict[int, Bools] = {}
-        self._switch()
-        self._all_on_j = self._sensing_j
-
-    def keep(self, channels: Bools) -> None:
-        """Retire every other channel."""
-        self._retired = ~channels
-        self._switch()
-
-    def fail(self, fault: int, channels: Bools) -> None:
-        self._faults[fault] = channels
-        self._switch()
-
-    def repair(self, fault: int) -> None:
-        del self._faults[fault]
-        self._switch()
-
-    def restore(self, channels: Bools) -> None:
-        """End every present fault on these channels. Retired ones stay off."""
-        self._faults = {fault: failed & ~channels for fault, failed in self._faults.items()}
-        self._switch()
+        self.layout, nodes = layout, len(layout.stations)
+        self.devices = Devices(layout, devices, seed)
+        self.meters, self.all_on = deployment_meters(nodes), Meters(nodes)
+        """`all_on` is what the city would cost with every node on and sound, and each uplink sent once."""
+        self.formats, self.sensors = Formats(layout, self.devices.payload), Sensors(layout, sensors)
+        self.supplies = Supplies(self.devices.supply)
+        self.idle_w: Floats = self.devices.link.each("idle")
+        on_air = self.devices.link.each("type") == "lorawan"
+        self.lorawan = Lorawan(layout, self.devices, self.formats, topics, network, qos, seed) if on_air.any() else None
+        self.links: list[Link] = (
+            [] if on_air.all() else [IpLinks(layout, self.devices, self.formats, topics, qos, seed)]
+        )
+        self.links += [self.lorawan] if self.lorawan else []
+        self.gateways = self.lorawan.coverage.gateways if self.lorawan else pd.DataFrame(columns=["gateway"])
+        self.faults = Faults(layout, len(self.gateways), seed)
+        self.reporters, self._all_on_reporters = (
+            [Reporter(layout, n, self.devices.policy, meters) for n in range(len(layout.groups))]
+            for meters in (self.meters, self.all_on)
+        )
+        self._low, self._high, self._resolution = map(layout.per_channel, ("low", "high", "resolution"))
+        self._circular = layout.per_channel("circular")
+        self._weather = {
+            name: np.flatnonzero(layout.channels["quantity"] == name) for name in ("radiation", "temperature")
+        }
+        if self.supplies.rated_w.any() and not len(self._weather["radiation"]):
+            raise InputError("solar panels follow the city's radiation, and this city has none; use a battery instead")
+        self._kind_of, kinds = pd.factorize(layout.stations["kind"])
+        self._kinds, self._by_kind = kinds.tolist(), np.eye(len(kinds))[self._kind_of]
+        self.kept = np.ones(len(layout.channels), bool)
+        """The channels that are not retired."""
+        self._on, self._awake = self.kept, np.ones(nodes, bool)
+        self._all_on_j = self._sensing_j = self.sensors.channel_j(self._on)
+        self._new, self._waiting = NOTHING, NOTHING
+        self._truths: list[tuple[slice, int, Floats]] = []
 
     def _switch(self) -> None:
-        self._on = ~np.logical_or.reduce([self._retired, *self._faults.values()])
-        self._sensing_j = self._sensors.channel_j(self._on)
-        self._awake = np.bincount(self.layout.station_of, self._on) > 0
+        on = self.kept & ~self.faults.dead & self.supplies.powered[self.layout.station_of]
+        if (on != self._on).any():
+            self._on, self._sensing_j = on, self.sensors.channel_j(on)
+            self._awake = np.bincount(self.layout.station_of, on) > 0
 
     def sample(self, group: int, slot: int, truth: Floats, time_s: int) -> None:
-        """The nodes of a group read the slot that has just ended, and send."""
+        """The nodes of a group read the slot that has just ended, and make their uplinks."""
+        self._switch()
         span = self.layout.groups[group].channels
-        node, nodes = self.layout.station_of[span], len(self._awake)
-        self.meters.sensing_j += np.bincount(node, self._sensing_j[span], nodes)
-        self.all_on.sensing_j += np.bincount(node, self._all_on_j[span], nodes)
+        node, reporter = self.layout.station_of[span], self.reporters[group]
+        self._truths.append((span, slot, truth))
+        reads = reporter.reads(slot)
+        for meters, (reading_j, running_j) in ((self.meters, self._sensing_j), (self.all_on, self._all_on_j)):
+            meters.add("sensing_j", node, reading_j[span] * reads + running_j[span])
 
-        present = np.flatnonzero(~np.isnan(truth))
-        channel, value = present + span.start, quantise(truth[present], self._resolution[span][present])
-        everything = self._uplinks(self.all_on, channel, slot, value, time_s)
-        self._link.charge(self.all_on, everything.node, self._codec.sizes(everything))
+        values = np.where(reads, quantise(truth, self._resolution[span]), np.nan)
+        everything = self._all_on_reporters[group].report(slot, values, time_s)
+        sizes = self.formats.sizes(everything)
+        for link in self.links:
+            mine = link.nodes[everything.node]
+            link.charge(self.all_on, everything.node[mine], sizes[mine])
 
-        on = self._on[channel]
-        uplinks = self._uplinks(self.meters, channel[on], slot, value[on], time_s)
-        self._traffic.messages += self._link.send(self.meters, uplinks, self._codec.encode(uplinks))
-        self._traffic.uplinks += len(uplinks)
-        self._traffic.unheard.append((channel[~on], truth[present[~on]]))
+        if self.faults.distorted[span].any():
+            wrong = self.faults.distort(span, truth, time_s)
+            wrong = np.where(self._circular[span], wrong % 360, wrong).clip(self._low[span], self._high[span])
+            values = np.where(reads, quantise(wrong, self._resolution[span]), np.nan)
+        self._new += Queue.of(
+            reporter.report(slot, np.where(self._on[span], values, np.nan), time_s, self._awake[node])
+        )
+        if self.supplies.rated_w.any():
+            self._feel_weather(span, truth)
 
-    def _uplinks(self, meters: Meters, channel: Ints, slot: int, value: Floats, time_s: int) -> Uplinks:
-        owner = self.layout.station_of[channel]
-        first = np.diff(owner, prepend=-1) != 0
-        node, uplink = owner[first], np.cumsum(first) - 1
-        sequence = meters.uplinks[node].astype(np.int64) % SEQUENCE_LIMIT
-        meters.uplinks[node] += 1
-        meters.readings[node] += np.bincount(uplink)
-        return Uplinks(node, sequence, np.full(len(node), time_s), uplink, channel, np.full(len(channel), slot), value)
+    def _feel_weather(self, span: slice, truth: Floats) -> None:
+        for name, channels in self._weather.items():
+            values = truth[channels[(span.start <= channels) & (channels < span.stop)] - span.start]
+            if not np.isnan(values).all():
+                setattr(self.supplies, name, float(np.nanmean(values)))
 
     def close_step(self, after_s: int, time_s: int) -> Traffic:
-        self.meters.idle_j += self._awake * IDLE_W * (time_s - after_s)
-        self.all_on.idle_j += IDLE_W * (time_s - after_s)
-        traffic, self._traffic = self._traffic, Traffic()
-        return traffic
+        meters, buffer = self.meters, self.devices.buffer
+        queue = self._waiting.fresh(self.layout, meters, time_s) + self._new
+        held = (self.faults.cut_off | ~self._awake)[queue.node]
+        waiting, queue = queue.only(held), queue.only(~held)
+        waiting = waiting.dropping(buffer[waiting.node] == 0, meters, "blackout")
+        messages, uplinks, unsure = [], 0, 0
+        latest = np.full(len(self._on), -(1 << 62))
+        for link in self.links:
+            carried = link.carry(meters, queue.only(link.nodes[queue.node]), time_s, self.faults.gateways_down)
+            messages += carried.messages
+            waiting += carried.waiting
+            uplinks += len(carried.delivered)
+            unsure += int((link.qos[carried.delivered.node] == 0).sum())
+            np.maximum.at(latest, carried.delivered.channel, carried.delivered.slot)
+        self._new, self._waiting = NOTHING, waiting.fitted(buffer, meters)
+        meters["lost_buffered"][:] = 0
+        meters.add("lost_buffered", np.concatenate([self._waiting.node, *(link.under_way() for link in self.links)]))
 
-    def _daily(self, meter: str) -> list[tuple[Ints, Floats]]:
-        """A meter's daily total, as what a node pays for its uplinks and what each channel adds to them."""
-        layout, uplink_cost, channel_cost = self.layout, [], []
-        uplink_of = pd.factorize(layout.group_of * len(layout.stations) + layout.station_of)[0]
-        for group in layout.groups:
-            channel, slot = np.arange(group.channels.start, group.channels.stop), group.grid.slot(1 << 30)
-            first = np.diff(layout.station_of[channel], prepend=-1) != 0
-            costs = []
-            for part in (channel[first], channel):
-                meters = Meters(len(layout.stations))
-                uplinks = self._uplinks(
-                    meters, part, slot, np.full(len(part), 25.5, np.float32), group.grid.start(slot + 1)
-                )
-                self._link.charge(meters, uplinks.node, self._codec.sizes(uplinks))
-                costs.append(getattr(meters, meter)[uplinks.node] * DAY_S / group.grid.period_s)
-            each = (costs[1] - costs[0]) / np.maximum(np.bincount(uplinks.uplink) - 1, 1)
-            uplink_cost.append(costs[0] - each)
-            channel_cost.append(each[uplinks.uplink])
-        return [(uplink_of, np.concatenate(uplink_cost)), (np.arange(len(uplink_of)), np.concatenate(channel_cost))]
-
-    def daily_bytes(self) -> list[tuple[Ints, Floats]]:
-        return self._daily("link_bytes")
-
-    def daily_energy(self) -> list[tuple[Ints, Floats]]:
-        idle = self.layout.station_of, np.full(len(self.layout.stations), IDLE_W * DAY_S)
-        return [*self._daily("radio_j"), self._sensors.daily_j(), idle]
-
-    def _columns(self) -> dict[str, Floats]:
-        return {
-            **self.meters.costs(),
-            **{f"lost_{cause}": lost for cause, lost in self.meters.lost.items()},
-            **{f"all_on_{name}": cost for name, cost in self.all_on.costs().items()},
-        }
+        meters["idle_j"][:] += self._awake * self.idle_w * (time_s - after_s)
+        self.all_on["idle_j"][:] += self.idle_w * (time_s - after_s)
+        if self.supplies.on_battery.any():
+            self.supplies.settle(meters.energy_j(), self._awake, time_s - after_s)
+        channels, values = [], []
+        for span, slot, truth in self._truths:
+            unheard = np.flatnonzero(((latest[span] != slot) | self.faults.distorted[span]) & ~np.isnan(truth))
+            channels.append(unheard + span.start)
+            values.append(truth[unheard])
+        self._truths = []
+        return Traffic(messages, uplinks, unsure, (np.concatenate(channels), np.concatenate(values)))
 
     def totals(self) -> dict[str, dict[str, float]]:
-        """Each meter, summed over the nodes of each kind."""
-        kinds = self._kinds.tolist()
-        return {
-            name: dict(zip(kinds, np.bincount(self._kind_of, column).tolist(), strict=True))
-            for name, column in self._columns().items()
-        }
+        """Each meter, summed over the nodes of each kind; and how many batteries there are, low and flat."""
+        supplies, share = self.supplies, self.supplies.share()
+        batteries = np.array([supplies.on_battery, share < LOW_BATTERY_SHARE, ~supplies.powered, np.nan_to_num(share)])
+        names = [*self.meters.names, *(f"all_on_{name}" for name in self.all_on.names)]
+        names += ["batteries", "batteries_low", "batteries_flat", "battery_share"]
+        sums = np.vstack([rows @ self._by_kind for rows in (self.meters.rows, self.all_on.rows, batteries)])
+        return {name: dict(zip(self._kinds, row, strict=True)) for name, row in zip(names, sums.tolist(), strict=True)}
 
-    def table(self) -> pd.DataFrame:
-        """A row for each node: its state and its meters."""
-        kept = np.bincount(self.layout.station_of, ~self._retired) > 0
-        return pd.DataFrame({"state": np.select([~kept, ~self._awake], ["retired", "failed"], "on"), **self._columns()})
+    def failed(self) -> Bools:
+        """The nodes on which a fault is present."""
+        faulty = np.bincount(self.layout.station_of, (self.faults.dead | self.faults.distorted) & self.kept) > 0
+        return faulty | self.faults.cut_off
+
+    def table(self, meters: bool = True) -> pd.DataFrame:
+        """A row for each node: its state and equipment, and its meters."""
+        retired = np.bincount(self.layout.station_of, self.kept) == 0
+        columns = {
+            "state": np.select([retired, ~self.supplies.powered, self.failed()], ["retired", "flat", "failed"], "on"),
+            "link": self.devices.link.each("type"),
+            "sf": np.where(self.lorawan.nodes, self.lorawan.coverage.sf, np.nan) if self.lorawan else np.nan,
+            "battery": self.supplies.share(),
+            "lifetime_days": self.supplies.lifetime_days(),
+        }
+        if meters:
+            columns |= {name: self.meters[name] for name in self.meters.names}
+            columns |= {f"all_on_{name}": self.all_on[name] for name in self.all_on.names}
+        return pd.DataFrame(columns)

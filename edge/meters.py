@@ -1,30 +1,34 @@
 """What each node has sent, lost and spent."""
 
+from typing import Any
+
 import numpy as np
 
-from thinsense.city.arrays import Floats
+from thinsense.city.arrays import Floats, Ints
 
-LOSS_CAUSES = (
-    "link",
-    "collision",
-    "out_of_range",
-    "gateway_down",
-    "gateway_busy",
-    "duty_cycle",
-    "buffer_full",
-    "buffered",
-)
+LOSS_CAUSES = ("link", "collision", "gateway_busy", "gateway_down", "blackout", "duty_cycle", "buffer_full", "buffered")
+COSTS = ("uplinks", "readings", "link_bytes", "mqtt_bytes", "sensing_j", "radio_j", "idle_j", "airtime_s")
 
 
 class Meters:
-    """Running totals, an array over the nodes for each."""
+    """Running totals: a row for each name, and a column for each node."""
 
-    COSTS = ("uplinks", "readings", "link_bytes", "mqtt_bytes", "sensing_j", "radio_j", "idle_j")
+    def __init__(self, nodes: int, names: tuple[str, ...] = COSTS) -> None:
+        self.names = names
+        self.rows = np.zeros((len(names), nodes))
+        self._row = dict(zip(names, self.rows, strict=True))
 
-    def __init__(self, nodes: int) -> None:
-        self.uplinks, self.readings, self.link_bytes, self.mqtt_bytes = np.zeros((4, nodes))
-        self.sensing_j, self.radio_j, self.idle_j = np.zeros((3, nodes))
-        self.lost = {cause: np.zeros(nodes) for cause in LOSS_CAUSES}
+    def __getitem__(self, name: str) -> Floats:
+        row: Floats = self._row[name]
+        return row
 
-    def costs(self) -> dict[str, Floats]:
-        return {name: getattr(self, name) for name in self.COSTS}
+    def add(self, name: str, node: Ints, amount: Any = 1.0) -> None:
+        np.add.at(self._row[name], node, np.asarray(amount, np.float64))
+
+    def energy_j(self) -> Floats:
+        return self["sensing_j"] + self["radio_j"] + self["idle_j"]
+
+
+def deployment_meters(nodes: int) -> Meters:
+    """`latency_s` sums the delay of delivered uplinks. `lost_buffered` is what nodes hold now."""
+    return Meters(nodes, (*COSTS, "retries", "latency_s", *(f"lost_{cause}" for cause in LOSS_CAUSES)))

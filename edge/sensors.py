@@ -46,16 +46,15 @@ class Sensors:
         model = np.array([model_of.get(q.name, len(models) - 1) for q in layout.quantities])[layout.quantity_of]
         self._fitted = pd.factorize((layout.station_of * len(layout.grids) + layout.group_of) * len(models) + model)[0]
         self._period_s = period_s = np.array([grid.period_s for grid in layout.grids])[layout.group_of]
-        self._slot_j = (
-            np.array([m.reading for m in models])[model] + np.array([m.power for m in models])[model] * period_s
-        )
+        self._reading_j = np.array([sensor.reading for sensor in models])[model]
+        self._running_j = np.array([sensor.power for sensor in models])[model] * period_s
 
-    def daily_j(self) -> tuple[Ints, Floats]:
-        """Each channel's sensor, and each sensor's energy in a day."""
+    def daily_j(self, every: Ints) -> tuple[Ints, Floats]:
+        """Each channel's sensor, and each sensor's energy in a day if it reads one slot in `every`."""
         first = np.unique(self._fitted, return_index=True)[1]
-        return self._fitted, (self._slot_j * DAY_S / self._period_s)[first]
+        return self._fitted, ((self._reading_j / every + self._running_j) * DAY_S / self._period_s)[first]
 
-    def channel_j(self, on: Bools) -> Floats:
-        """The energy of one slot for each channel. Channels that share a sensor share its cost."""
-        sharing = np.bincount(self._fitted, on)[self._fitted]
-        return np.asarray(self._slot_j * on / np.maximum(sharing, 1))
+    def channel_j(self, on: Bools) -> tuple[Floats, Floats]:
+        """Each channel's energy for a reading, and for being on for a slot. Those that share a sensor share its cost."""
+        share = on / np.maximum(np.bincount(self._fitted, on)[self._fitted], 1)
+        return self._reading_j * share, self._running_j * share

@@ -13,6 +13,7 @@ from thinsense.city.notes import some
 from thinsense.city.times import DAY_S
 from thinsense.core.dmf.selection import Costs
 from thinsense.edge.fleet import Fleet
+from thinsense.edge.outlay import daily_bytes, daily_energy
 
 Measure = Literal["bytes", "energy", "readings", "nodes", "money"]
 
@@ -42,7 +43,7 @@ def costs_of(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
         return Costs([(layout.station_of, np.ones(len(layout.stations)))])
     if measure == "money":
         return _priced(layout, prices)
-    return Costs(fleet.daily_bytes() if measure == "bytes" else fleet.daily_energy())
+    return Costs(daily_bytes(fleet) if measure == "bytes" else daily_energy(fleet))
 
 
 def _priced(layout: Layout, prices: Mapping[str, float]) -> Costs:

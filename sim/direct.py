@@ -1,6 +1,7 @@
 """A run with no broker: the simulator hands its messages straight to a core in the same process."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from thinsense.broker.messages import Message
@@ -11,6 +12,7 @@ from thinsense.core.store import Store, check_unused
 from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
+from thinsense.sim.stage import Stage, reporting_of
 from thinsense.sim.training import follow_budget, staged, train_models
 
 
@@ -36,14 +38,23 @@ class Pipe:
         pass
 
 
-def run_direct(scenario: str | Path | Scenario, out: str | Path) -> Run:
-    """The result of `run`, apart from `bytes.mqtt_total` and the wall times, as fast as it goes and with no API."""
+def run_direct(scenario: str | Path | Scenario, out: str | Path, like: Stage | None = None) -> Run:
+    """The result of `run`, apart from `bytes.mqtt_total` and the wall times, as fast as it goes and with no API.
+
+    `like` is a stage with the same city and span, whose recording is then not read again.
+    """
     check_unused(Path(out))
-    stage = staged(load_scenario(scenario).with_values({"speed": "max"}))
+    scenario = load_scenario(scenario).with_values({"speed": "max"})
+    stage = replace(like, scenario=scenario) if like else staged(scenario)
     simulation, trained = Simulation(stage), train_models(stage)
     follow_budget(simulation)
     models = Models.load(trained.dmf, trained.congestion, trained.text_problem)
-    engine = Engine(models, simulation.topics, Store(Path(out), stage.layout, stage.scenario.retention))
+    engine = Engine(
+        models,
+        simulation.topics,
+        Store(Path(out), stage.layout, stage.scenario.retention),
+        reporting_of(stage.scenario, stage.layout),
+    )
     up: list[Message] = []
     down: list[Message] = []
     service = Service(engine, Pipe(up, down))

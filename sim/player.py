@@ -46,6 +46,7 @@ class Player:
             after_s=step.after_s,
             time_s=step.time_s,
             uplinks=step.uplinks,
+            unsure=step.unsure,
             reports=step.reports,
             reference=step.reference,
             meters=self._simulation.fleet.totals(),
@@ -69,7 +70,7 @@ class Player:
             end_s=stage.end_s,
             seed=scenario.seed,
             synthetic=stage.recording.synthetic,
-            qos=scenario.qos,
+            gateways=self._simulation.fleet.gateways.to_dict("records"),
             scenario=scenario.to_yaml(),
         )
 

@@ -4,24 +4,26 @@ import re
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
+from thinsense.broker.messages import FaultType
 from thinsense.city.documents import read_yaml, to_yaml, validated
 from thinsense.city.errors import InputError
+from thinsense.city.selector import Selector
 from thinsense.city.times import parse_duration, parse_time
 from thinsense.city.units import Duration, Format1, Metres, Settings
 from thinsense.core.congestion.model import DEFAULT_METHOD as DEFAULT_FORECASTER
 from thinsense.core.congestion.text import DEFAULT_ENCODER
 from thinsense.core.dmf.model import DEFAULT_METHOD
 from thinsense.edge.sensors import Sensor
+from thinsense.edge.settings import Device, Network
 from thinsense.sim.plan_file import Plan
 
 MAX_NODES = 1_000_000
 
 Kind = Literal["air", "weather", "noise", "traffic", "loop"]
-Selector = Annotated[str, BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v)]
 
 
 class Synthetic(Settings):
@@ -29,6 +31,7 @@ class Synthetic(Settings):
     mix: dict[Kind, Annotated[float, Field(ge=0)]] | None = None
     width: Metres | None = None
     periods: dict[Kind, Duration] = {}
+    positions: Path | None = None
 
 
 class Data(Settings):
@@ -47,9 +50,20 @@ class Data(Settings):
 
 class Fault(Settings):
     select: Selector
+    type: FaultType = "dead"
+    size: float | None = None
+    """A drift's growth in a day, or the deviation of noise, in the quantity's unit."""
+    mtbf: Duration | None = None
+    mttr: Duration | None = None
     start: str = "0s"
     """A time, or how long after the start of the run."""
     duration: Duration | None = None
+
+    @model_validator(mode="after")
+    def _repair_needs_failure(self) -> Self:
+        if self.mttr and not self.mtbf:
+            raise ValueError("mttr needs an mtbf; for one fault that ends, give a duration")
+        return self
 
 
 class Change(Settings):
@@ -58,6 +72,7 @@ class Change(Settings):
     at: str
     action: Literal["fail", "restore"]
     select: Selector
+    type: FaultType = "dead"
 
 
 class Budget(Settings):
@@ -94,7 +109,8 @@ class Scenario(Settings):
     keep: Keep = "all"
     faults: tuple[Fault, ...] = ()
     changes: tuple[Change, ...] = ()
-    payload: Literal["packed", "json"] = "packed"
+    devices: tuple[Device, ...] = ()
+    lorawan: Network = Network()
     qos: int = Field(default=1, ge=0, le=1)
     sensors: dict[str, Sensor] = {}
     model: str = DEFAULT_METHOD
@@ -149,7 +165,12 @@ def load_scenario(source: "str | Path | Scenario") -> Scenario:
 
 def anchored(scenario: Scenario, folder: Path) -> Scenario:
     """The scenario with its paths made absolute and its plan taken in, so that its stored copy runs from anywhere."""
-    paths = {f"data.{key}": value for key, value in scenario.data or () if isinstance(value, Path)}
+    paths = {
+        f"{part}.{key}": value
+        for part in ("data", "lorawan", *(() if scenario.data else ("synthetic",)))
+        for key, value in getattr(scenario, part) or ()
+        if isinstance(value, Path)
+    }
     for key in ("model", "congestion", "encoder"):  # each is a name, unless a model's folder has that name
         if any((folder / getattr(scenario, key) / file).is_file() for file in ("model.json", "config.json")):
             paths[key] = Path(getattr(scenario, key))

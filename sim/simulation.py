@@ -1,7 +1,7 @@
 """The SimPy model: a process for each group of nodes that wake together, and one for each fault."""
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,19 +10,15 @@ import simpy
 
 from thinsense.broker.messages import MAX_TEXT_CHARS, Command, Message, SimulatedReport, encode_reference
 from thinsense.broker.topics import Topics
-from thinsense.city.arrays import Bools, Floats
-from thinsense.city.errors import InputError
+from thinsense.city.arrays import Floats
 from thinsense.city.selector import select
 from thinsense.city.times import DAY_S, format_time
+from thinsense.edge.outlay import check_setup
+from thinsense.sim.disruptions import AFTER_WAKING_S, Disruptions, Process
 from thinsense.sim.plan_file import Plan
-from thinsense.sim.scenario import Budget, Change, moment_s
+from thinsense.sim.scenario import Budget, Change
 from thinsense.sim.stage import Stage, fleet_of
 
-Process = Generator[simpy.Event, None, None]
-
-# Nodes wake on whole seconds. A fault acts just after, so that it spares the reading that ends as it
-# starts and takes the one that ends as it is repaired.
-_AFTER_WAKING_S = 0.5
 _READ_AHEAD_VALUES = 250_000
 
 
@@ -32,6 +28,7 @@ class Step:
     time_s: int
     messages: list[Message]
     uplinks: int
+    unsure: int
     reports: int
     reference: bool
 
@@ -48,16 +45,17 @@ class Simulation:
         if not isinstance(scenario.keep, Budget):  # that waits for a trained model
             self.keep(scenario.keep)
         self._env = simpy.Environment(stage.start_s)
-        self._fault_numbers = itertools.count()
+        self._disruptions = Disruptions(self._env, stage, self.fleet)
+        check_setup(self.fleet)
         self._wakes_s = [group.grid.start(group.grid.slot(stage.start_s) + 1) for group in stage.layout.groups]
         self._reports = self._reports_in_order()
         self._next_report = next(self._reports)
         for group in range(len(stage.layout.groups)):
             self._env.process(self._nodes(group))
         for fault in scenario.faults:
-            self._env.process(self._fault(self._select(fault.select), self._moment_s(fault.start), fault.duration))
+            self._disruptions.schedule(fault)
         for change in scenario.changes:
-            self._env.process(self._change(change, self._select(change.select), self._moment_s(change.at)))
+            self._disruptions.apply(change)
 
     @property
     def next_s(self) -> int | None:
@@ -67,45 +65,31 @@ class Simulation:
 
     def step(self) -> Step:
         after_s, self.time_s = self.time_s, min(self._wakes_s)
-        self._env.run(self.time_s + _AFTER_WAKING_S / 2)
+        self._env.run(self.time_s + AFTER_WAKING_S / 2)
         traffic = self.fleet.close_step(after_s, self.time_s)
         reports = self._due_reports()
         messages = traffic.messages + reports
-        channels, values = (np.concatenate(column) for column in zip(*traffic.unheard, strict=True))
+        channels, values = traffic.reference
         reference = self.scenario.reference and len(channels) > 0
         if reference:
             messages.append(Message(self.topics.sim("reference"), encode_reference(self.time_s, channels, values)))
-        return Step(after_s, self.time_s, messages, traffic.uplinks, len(reports), reference)
+        return Step(after_s, self.time_s, messages, traffic.uplinks, traffic.unsure, len(reports), reference)
 
     def keep(self, keep: str | Plan) -> None:
-        self.fleet.keep(keep.channels(self.stage.layout) if isinstance(keep, Plan) else self._select(keep))
+        layout = self.stage.layout
+        self.fleet.kept = keep.channels(layout) if isinstance(keep, Plan) else select(layout, keep, self.scenario.seed)
 
     def obey(self, command: Command) -> None:
         """Apply a live command from the next step on, and write it into the scenario."""
         at = format_time(self.time_s, self.stage.layout.timezone)
-        change = Change(at=at, action=command.action, select=command.selector)
-        self._env.process(self._change(change, self._select(change.select), self.time_s))
+        change = Change(at=at, action=command.action, select=command.selector, type=command.type)
+        self._disruptions.apply(change)
         self.scenario = self.scenario.model_copy(update={"changes": (*self.scenario.changes, change)})
-
-    def _select(self, selector: str) -> Bools:
-        return select(self.stage.layout, selector, self.scenario.seed)
-
-    def _moment_s(self, text: str) -> int:
-        stage = self.stage
-        time_s = moment_s(text, stage.start_s, stage.layout.timezone)
-        if time_s < stage.start_s or (stage.end_s is not None and time_s > stage.end_s):
-            raise InputError(
-                f"the fault at {text} lies outside the run, which starts at {self.scenario.start}; move it"
-            )
-        return time_s
-
-    def _until(self, time_s: float) -> simpy.Event:
-        return self._env.timeout(time_s - self._env.now)
 
     def _nodes(self, group: int) -> Process:
         for slot, end_s, truth in self._slots(group):
             self._wakes_s[group] = end_s
-            yield self._until(end_s)
+            yield self._env.timeout(end_s - self._env.now)
             self.fleet.sample(group, slot, truth, end_s)
 
     def _slots(self, number: int) -> Iterator[tuple[int, int, Floats]]:
@@ -115,21 +99,6 @@ class Simulation:
             slots = range(first, first + ahead)
             ends_s = group.grid.starts(np.asarray(slots) + 1).tolist()
             yield from zip(slots, ends_s, self.stage.recording.values(number, slots), strict=True)
-
-    def _fault(self, channels: Bools, start_s: int, duration_s: int | None) -> Process:
-        number = next(self._fault_numbers)
-        yield self._until(start_s + _AFTER_WAKING_S)
-        self.fleet.fail(number, channels)
-        if duration_s:
-            yield self._env.timeout(duration_s)
-            self.fleet.repair(number)
-
-    def _change(self, change: Change, channels: Bools, time_s: int) -> Process:
-        yield self._until(time_s + _AFTER_WAKING_S * 1.5)  # after any fault of the same second, live or replayed
-        if change.action == "fail":
-            self.fleet.fail(next(self._fault_numbers), channels)
-        else:
-            self.fleet.restore(channels)
 
     def _reports_in_order(self) -> Iterator[tuple[int, SimulatedReport | None]]:
         """Each report with its time. A None closes each day, so that an empty future is never searched."""

@@ -3,17 +3,22 @@
 import hashlib
 from dataclasses import dataclass
 
+import numpy as np
+
 from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import note, some
-from thinsense.city.readers import ReadOptions
+from thinsense.city.readers import ReadOptions, read_stations
 from thinsense.city.recording import Recording
 from thinsense.city.sources import recording_of, with_reports
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, format_time, parse_time
 from thinsense.city.views import in_use, seen_through
+from thinsense.core.silence import Reporting
+from thinsense.edge.devices import Devices
 from thinsense.edge.fleet import Fleet
+from thinsense.edge.policies import deltas
 from thinsense.sim.scenario import Scenario
 
 SYNTHETIC_START = "2026-03-02"
@@ -75,7 +80,8 @@ def _recording(scenario: Scenario) -> Recording:
         city = scenario.synthetic
         mix = {str(kind): share for kind, share in city.mix.items()} if city.mix else None
         periods = {str(kind): period_s for kind, period_s in city.periods.items()}
-        return SyntheticCity(city.nodes, scenario.seed, mix, city.width, periods)
+        stations = read_stations(city.positions) if city.positions else None
+        return SyntheticCity(city.nodes, scenario.seed, mix, city.width, periods, stations)
     if not scenario.data.path:
         raise InputError(f"the scenario {scenario.name} runs on real data; give its folder with --data")
     options = ReadOptions(**scenario.data.model_dump(exclude={"path", "reports"}))
@@ -84,4 +90,21 @@ def _recording(scenario: Scenario) -> Recording:
 
 
 def fleet_of(scenario: Scenario, layout: Layout) -> Fleet:
-    return Fleet(layout, Topics(scenario.name), scenario.payload, scenario.qos, scenario.sensors)
+    return Fleet(
+        layout, Topics(scenario.name), scenario.devices, scenario.sensors, scenario.lorawan, scenario.qos, scenario.seed
+    )
+
+
+def reporting_of(scenario: Scenario, layout: Layout) -> Reporting:
+    """The part of the nodes' set-up that their operator would tell the core."""
+    policies = Devices(layout, scenario.devices, scenario.seed).policy
+    kind, every, size, heartbeat_s = (
+        policies.each(key)[layout.station_of] for key in ("type", "every", "size", "heartbeat")
+    )
+    if (kind == "periodic").all() and (every == 1).all():
+        return Reporting()
+    period_s = np.array([grid.period_s for grid in layout.grids])[layout.group_of]
+    patience_s = np.where(kind == "delta", heartbeat_s, np.where(kind == "batch", size, every) * period_s)
+    return Reporting(
+        patience_s=patience_s.tolist(), delta=np.where(kind == "delta", deltas(layout, policies), -1).tolist()
+    )

@@ -87,7 +87,7 @@ def follow_budget(simulation: Simulation, watch: Watcher = unwatched) -> None:
         for part in (part_of == n for n in range(part_of.max() + 1)):
             budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, costs.total(part))
             kept = selector.within(budget, kept, selector.weights(np.ones_like(kept)), part)
-        simulation.fleet.keep(kept)
+        simulation.fleet.kept = kept
 
 
 def _dmf(stage: Stage, method: str, watch: Watcher) -> Path:

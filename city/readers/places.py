@@ -1,5 +1,6 @@
 """Station lists and road graphs."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -25,7 +26,34 @@ _METRES = {"km": 1000, "mi": 1609.344, "miles": 1609.344, "ft": 0.3048}
 def read_stations(path: Path | str) -> pd.DataFrame:
     """`station`, and `kind`, `latitude`, `longitude` and `district` where the list has them."""
     wanted = "a list of stations; give a table with station and any of latitude, longitude, district and kind"
+    if Path(path).suffix.lower() in (".geojson", ".json"):
+        return merge_stations(_read(_points(Path(path)), stations_of, wanted))
     return merge_stations(_read(path, stations_of, wanted))
+
+
+def _points(path: Path) -> pd.DataFrame:
+    """GeoJSON points as a table. One with no id or name is numbered."""
+    try:
+        rows = []
+        for n, feature in enumerate(json.loads(path.read_bytes())["features"], 1):
+            if feature["geometry"]["type"] != "Point":
+                raise InputError(f"feature {n} of {path} is a {feature['geometry']['type']}; give points only")
+            given = {key.lower(): value for key, value in (feature.get("properties") or {}).items()}
+            names = (given.get("station"), given.get("id"), feature.get("id"), given.get("name"), n)
+            east, north = feature["geometry"]["coordinates"][:2]
+            rows.append({key: given[key] for key in given.keys() & {"kind", "district"}})
+            rows[-1] |= {
+                "station": str(next(name for name in names if name is not None)),
+                "latitude": north,
+                "longitude": east,
+            }
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise InputError(
+            f"{path} is not GeoJSON with a list of point features; export it as a FeatureCollection"
+        ) from None
+    return pd.DataFrame(rows)
 
 
 def read_roads(path: Path | str) -> pd.DataFrame:
@@ -33,10 +61,12 @@ def read_roads(path: Path | str) -> pd.DataFrame:
     return merge_roads(_read(path, roads_of, "a road graph; give a table with from, to and distance"))
 
 
-def _read(path: Path | str, reader: Callable[[Sheet], pd.DataFrame | None], wanted: str) -> list[pd.DataFrame]:
+def _read(
+    path: Path | str | pd.DataFrame, reader: Callable[[Sheet], pd.DataFrame | None], wanted: str
+) -> list[pd.DataFrame]:
     tables = [table for sheet in sheets(path, []) if (table := reader(sheet)) is not None]
     if not tables:
-        raise InputError(f"{path} is not {wanted}")
+        raise InputError(f"{'the file' if isinstance(path, pd.DataFrame) else path} is not {wanted}")
     return tables
 
 

@@ -6,3 +6,8 @@ start: 2026-03-02T06:00
 speed: 1800
 keep: {budget: 50%, each_kind: true}
 retention: 7d
+lorawan:
+  gateways: 3
+devices:
+  - {select: "kind=traffic, kind=noise, kind=weather", link: lorawan, supply: solar}
+  - {select: kind=traffic, supply: battery}

@@ -36,16 +36,19 @@ def test_the_core_notices_silent_nodes_by_itself(thinned):
     assert (thinned.nodes()["live"] == (thinned.nodes()["state"] == "on")).all()
 
 
-@pytest.mark.parametrize("payload", ["packed", "json"])
+@pytest.mark.parametrize("payload", ["packed", "json", "senml"])
 def test_the_costs_with_every_node_on_are_those_of_a_run_with_every_node_on(play, payload):
-    claimed, full = play(payload=payload).summary["all_on"], play(payload=payload, keep="all").summary
+    claimed, full = (
+        play(devices=[{"payload": payload}]).summary["all_on"],
+        play(devices=[{"payload": payload}], keep="all").summary,
+    )
     assert claimed["uplinks"]["sent"] == full["uplinks"]["sent"]
     assert claimed["bytes"] == {name: full["bytes"][name] for name in ("link", "mqtt")}
     assert claimed["energy_j"] == pytest.approx(full["energy_j"])
 
 
 def test_json_costs_more_bytes_and_gives_the_same_readings(play, thinned):
-    verbose = play(payload="json")
+    verbose = play(devices=[{"payload": "json"}])
     assert verbose.summary["bytes"]["mqtt"] > 1.5 * thinned.summary["bytes"]["mqtt"]
     pd.testing.assert_frame_equal(verbose.readings(), thinned.readings(), check_exact=True)
 
@@ -100,3 +103,37 @@ def test_a_run_never_overwrites_a_folder(tmp_path):
     (tmp_path / "thesis.tex").write_text("mine")
     with pytest.raises(InputError, match="--out"):
         run_direct(small_city(), tmp_path)
+
+
+WEATHER = {"synthetic": {"nodes": 6, "mix": {"weather": 1}}, "keep": "quantity=temperature", "duration": "3d"}
+
+
+def test_the_core_holds_a_quiet_node_within_its_delta_and_knows_it_from_a_dead_one(play):
+    policy = {"type": "delta", "delta": {"temperature": 2}, "heartbeat": "6h"}
+    run = play(**WEATHER, devices=[{"policy": policy}], faults=[{"select": "weather-1", "start": "1d"}])
+    true = play(**WEATHER).readings()["value"]
+    readings = run.readings().assign(true=true).query("quantity == 'temperature' and source == 'estimated'")
+    quiet = readings[readings["station"] != "weather-1"]
+    assert len(quiet) > 150 and quiet["true"].between(quiet["low"], quiet["high"]).all()
+    assert (quiet["high"] - quiet["low"]).to_numpy() == pytest.approx(4, abs=1e-3)
+    assert readings.query("station == 'weather-1'")["value"][-24:].nunique() > 20
+    assert run.nodes()["live"].tolist() == [False, *[True] * 5]
+
+
+@pytest.mark.parametrize("payload", ["packed", "json", "senml"])
+def test_late_readings_replace_their_own_estimates_and_nothing_else(play, payload):
+    blackout = {"select": "weather-1", "type": "blackout", "start": "20h", "duration": "30h"}
+    lost, late = (
+        play(**WEATHER, devices=[{"buffer": n, "payload": payload}], faults=[blackout]).readings() for n in (0, 40)
+    )
+    replaced = lost["source"] != late["source"]
+    assert replaced.sum() == 30
+    pd.testing.assert_frame_equal(late[~replaced], lost[~replaced], check_exact=True)
+    pd.testing.assert_frame_equal(late[replaced], play(**WEATHER).readings()[replaced], check_exact=True)
+
+
+def test_batching_sends_fewer_bytes_and_the_same_readings(play):
+    plain, batched = play(**WEATHER), play(**WEATHER, devices=[{"policy": {"type": "batch", "size": 6}}])
+    assert batched.summary["bytes"]["link"] < plain.summary["bytes"]["link"] / 4 and batched.nodes()["live"].all()
+    settled = (plain.readings()["time"] < "2026-03-04 18:00+01:00") & (plain.readings()["source"] == "measured")
+    pd.testing.assert_frame_equal(batched.readings()[settled], plain.readings()[settled])

@@ -42,7 +42,7 @@ def splits(table):
 def test_the_command_reports_on_a_short_file_and_says_what_it_lacks(tmp_path):
     town().to_csv(tmp_path / "town.csv", index=False)
     out = tmp_path / "out"
-    result = CliRunner().invoke(app, ["--data", str(tmp_path / "town.csv"), "--quick", "--out", str(out)])
+    result = CliRunner().invoke(app, ["dmf", "--data", str(tmp_path / "town.csv"), "--quick", "--out", str(out)])
     assert result.exit_code == 0, result.exception
     errors = pd.read_csv(out / "errors.csv").query("quantity == 'temperature'")
     errors = errors.pivot(index="protocol", columns="model", values="nmae")

@@ -37,7 +37,7 @@ def train_outlook(lesson: Lesson, build: "Callable[[Arrays], Outlook]", watch: W
     series = np.hstack([lesson.wide, speeds[:, place[: len(near)]]], dtype=np.float32)
     lag = ahead[len(ahead) // 2]
     unit = np.abs(series[lag:] - series[:-lag]).mean(0) * 0.7 + series.mean(0) * 1e-3
-    never_jammed = (series > areas.thresholds[:, 1]).all(0)[len(areas.members) :]
+    never_jammed = (series.min(0) > areas.thresholds[:, 1])[len(areas.members) :]
     arrays: Arrays = {"unit": unit, "neighbours": near, "never_jammed": never_jammed}
     if lesson.encoder:
         arrays |= text_basis(lesson.encoder, lesson.reports)
