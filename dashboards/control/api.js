@@ -1,0 +1,46 @@
+// Requests to the core, and the notice that says how a change went.
+
+import { byId } from "./dom.js";
+
+/** Moves the token out of the address bar, where a screenshot or a copied link would give it away. */
+function takeToken() {
+  const [, token] = location.hash.match(/^#token=(.+)/) ?? [];
+  if (!token) return;
+  sessionStorage.setItem("token", decodeURIComponent(token));
+  history.replaceState(null, "", location.pathname);
+}
+takeToken();
+addEventListener("hashchange", takeToken);
+
+async function answer(response) {
+  if (response.ok) return response.json();
+  if (response.status === 401) throw new Error("This needs the run's token. Open the link that the core printed.");
+  const { detail } = await response.json().catch(() => ({ detail: `The core answered ${response.status}.` }));
+  throw new Error(Array.isArray(detail) ? detail.map((problem) => problem.msg).join("; ") : detail);
+}
+
+export const get = (name, query = {}) =>
+  fetch(`api/${name}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(20_000) }).then(answer);
+
+let fading;
+export function notify(text, problem = false) {
+  byId("notice").textContent = text;
+  byId("notice").classList.toggle("problem", problem);
+  clearTimeout(fading);
+  fading = setTimeout(() => (byId("notice").textContent = ""), problem ? 9000 : 4000);
+}
+
+/** Asks for a change, and gives whether it was accepted. The page shows `done`, or why it was not. */
+export async function change(name, body, done = "") {
+  const token = sessionStorage.getItem("token");
+  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+  try {
+    await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) }).then(answer);
+  } catch (error) {
+    notify(error instanceof TypeError ? "The core is not answering, so nothing was changed." : error.message, true);
+    return false;
+  }
+  notify(done);
+  dispatchEvent(new Event("changed"));
+  return true;
+}

@@ -1,0 +1,86 @@
+// Bandwidth against error: the planned frontier, the live point, and the slider that applies a plan.
+
+import { change, get } from "./api.js";
+import { byId, setText } from "./dom.js";
+import { percent } from "./format.js";
+import { plot, showEmpty } from "./plot.js";
+
+const TRAIL = 40;
+const SETTLE_MS = 400;
+
+let planned = { ready: false, points: [] };
+let trail = [];
+let held = 0; // changes of the slider that the core has yet to answer
+let dragging = false;
+let shownBudget;
+
+export async function loadFrontier(view) {
+  if (planned.ready) return;
+  planned = await get("frontier");
+  showFrontier(view);
+}
+
+function draw({ state }) {
+  const element = byId("frontier");
+  const { bandwidth_share: share, overall_error: error } = state.recent;
+  const live = share === null || error === null ? null : [share, error];
+  if (live && String(live) !== String(trail.at(-1))) trail = [...trail.slice(-TRAIL), live];
+  const curve = planned.points.map((point) => [point.share, point.overall_error]).sort((a, b) => a[0] - b[0]);
+  const all = [...curve, ...trail];
+  if (!all.length) return showEmpty(element, planned.ready ? "Nothing to plan" : "Planning…");
+
+  const [right, high] = [0, 1].map((axis) => Math.max(...all.map((point) => point[axis]), axis ? 0 : 1));
+  const marks = [0, 0.25, 0.5, 0.75, 1].map((mark) => [mark, percent(mark)]);
+  const { x, y, add, line, top } = plot(element, [0, right], marks, [0, high]);
+  if (curve.length) {
+    line("under", [[[curve[0][0], 0], ...curve, [curve.at(-1)[0], 0]]]);
+    line("planned", [curve]);
+  } else if (!planned.ready) {
+    add("text", { x: x(right), y: y(top) + 16, "text-anchor": "end" }, "Planning…");
+  }
+  const budget = byId("budget").value / 100;
+  if (dragging || held || state.budget !== null) line("budget", [[[budget, 0], [budget, top]]]);
+  if (!live) return;
+  line("trail", [trail]);
+  add("circle", { class: "now", cx: x(share), cy: y(error), r: 4.5 });
+  const side = share > 0.55 ? { x: x(share) + 6, "text-anchor": "end" } : { x: x(share) + 8 };
+  add("text", { class: "label", y: y(error) - 13, ...side }, `${percent(share)}, error ${error.toFixed(2)}`);
+}
+
+export function showFrontier(view) {
+  const { budget, recent } = view.state;
+  const slider = byId("budget");
+  if (!dragging && !held && (budget === null || budget !== shownBudget)) {
+    // Until the slider is first used, it rests at what the city spends.
+    if (budget !== null || document.activeElement !== slider) slider.value = 100 * (budget ?? recent.bandwidth_share ?? 1);
+    shownBudget = budget;
+  }
+  setText("budget-value", dragging || held || budget !== null ? `${slider.value}%` : "not set");
+  draw(view);
+}
+
+export function wireFrontier(view) {
+  const slider = byId("budget");
+  let settling;
+  async function apply() {
+    const budget = slider.value / 100;
+    dragging = false;
+    held++;
+    setText("budget-note", "Planning…");
+    const applied = await change("plan", { budget }, `The plan for ${percent(budget)} applies from the next step.`);
+    held--;
+    if (!applied) shownBudget = undefined;
+    setText("budget-note", applied ? "The live point follows over three simulated hours." : "That plan was not applied.");
+  }
+  slider.oninput = () => {
+    clearTimeout(settling);
+    dragging = true;
+    showFrontier(view);
+  };
+  // Each press of an arrow key is a change, so wait for the last. A drag that ends where it began makes none.
+  slider.onchange = slider.onpointerup = () => {
+    clearTimeout(settling);
+    if (dragging) settling = setTimeout(apply, SETTLE_MS);
+  };
+  new ResizeObserver(() => draw(view)).observe(byId("frontier").parentNode);
+}
