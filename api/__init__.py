@@ -16,6 +16,7 @@ _HOMES = {
     "studies.congestion": ["reproduce_congestion"],
     "core.dmf.model": ["Model"],
     "core.dmf.tasks": ["fill", "train"],
+    "dashboards.run_report": ["report"],
     "sim.plan_file": ["Plan"],
     "sim.planning": ["plan"],
     "studies.rivals": ["compare"],
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from thinsense.core.dmf.tasks import fill as fill
     from thinsense.core.dmf.tasks import train as train
     from thinsense.core.run_folder import Run as Run
+    from thinsense.dashboards.run_report import report as report
     from thinsense.sim.plan_file import Plan as Plan
     from thinsense.sim.planning import plan as plan
     from thinsense.sim.scenario import Scenario as Scenario

@@ -1,7 +1,7 @@
 """What the simulator and the core say to each other, apart from uplinks."""
 
 import struct
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -70,9 +70,24 @@ class Command(BaseModel):
     """A live change. It takes effect at the simulator's next step."""
 
     id: str
-    action: Literal["fail", "restore"]
-    selector: str
+    action: Literal["fail", "restore", "plan", "pace", "frontier"]
+    selector: str = "all"
     type: FaultType = "dead"
+    budget: float | None = Field(None, ge=0, le=1)
+    paused: bool | None = None
+    speed: Annotated[float, Field(gt=0)] | Literal["max"] | None = None
+
+
+class FrontierPoint(BaseModel):
+    share: float
+    """Of the link bytes with every node on."""
+    overall_error: float
+    stations: int
+
+
+class Frontier(BaseModel):
+    ready: bool = False
+    points: list[FrontierPoint] = []
 
 
 class Report(BaseModel):
@@ -89,12 +104,16 @@ class SimulatedReport(Report):
 
 
 class NodeMeters(BaseModel):
-    """Heads the simulator's table of meters for each node. The one that is `final` ends the run."""
+    """Heads the simulator's table of nodes. The one that is `final` has their meters too, and ends the run."""
 
     time_s: int
     final: bool
     mqtt_bytes_sent: int
     """All that the simulator had sent before this message."""
+    paused: bool
+    speed: float | None
+    budget: float | None
+    gateways_down: list[str]
 
 
 def encode_nodes(head: NodeMeters, table: pd.DataFrame) -> bytes:

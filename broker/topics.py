@@ -29,7 +29,7 @@ class Topics:
         return f"{self.inbound}report"
 
     def sim(self, stream: str) -> str:
-        """A stream that only a simulator sends: `hello`, `probe`, `reference`, `nodes` or `mark`."""
+        """A stream that only a simulator sends: `hello`, `probe`, `reference`, `nodes`, `frontier` or `mark`."""
         return f"{self.inbound}sim/{stream}"
 
     @property

@@ -46,6 +46,7 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
     from thinsense.core.engine import Engine, Models
     from thinsense.core.service import Service
     from thinsense.core.store import Store
+    from thinsense.dashboards.control import mount
 
     models = Models.load(settings.models.dmf, settings.models.congestion, settings.models.text_problem)
     topics = Topics(settings.city)
@@ -61,8 +62,9 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
     url = f"http://{host}:{sock.getsockname()[1]}"
     with closing(Connection(settings.broker, f"core-{secrets.token_hex(6)}", [f"{topics.inbound}#"])) as connection:
         service = Service(engine, connection)
+        mount(app := create_app(service, token))
         # A step's sums are small: more threads would only spin, and take the simulator's processor.
-        with serving(create_app(service, token), sock), threadpool_limits(1):
+        with serving(app, sock), threadpool_limits(1):
             ready(Ready(url=url, token=token, text_problem=models.text_problem))
             service.serve(stop)
 

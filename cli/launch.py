@@ -27,7 +27,7 @@ from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.stage import Stage, reporting_of
-from thinsense.sim.training import follow_budget, staged, train_models
+from thinsense.sim.training import staged, train_models
 
 
 class Onlooker:
@@ -70,7 +70,7 @@ def run(
         assert core.stdin
         core.stdin.write(settings.model_dump_json().encode() + b"\n")
         core.stdin.flush()
-        follow_budget(simulation, onlooker.task)
+        simulation.follow_budget(onlooker.task)
         ready = Ready.model_validate(_answer(core))
 
         def watch() -> None:
@@ -90,7 +90,7 @@ def sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | No
     seeing, scenario, address = onlooker or Onlooker(), load_scenario(scenario), BrokerAddress.parse(broker)
     _connect(address, scenario).close()
     simulation = Simulation(_stage(scenario, seeing))
-    follow_budget(simulation, seeing.task)
+    simulation.follow_budget(seeing.task)
     note(f"waiting for a core on {address}")
     with _stopping() as stop:
         _play(simulation, address, stop, lambda: seeing.playing(simulation))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from thinsense.cli import remote
 from thinsense.cli.options import DataOptions, Host, Port, ScenarioOptions, Selector, expanded
@@ -74,6 +74,18 @@ def _show_run(folder: Path) -> None:
     console.print()
     show_summary(Run(folder).summary)
     console.print(f"The run is stored in {folder}")
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="One run's folder, or several to compare.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML page.")] = Path("report.html"),
+) -> None:
+    """Write one self-contained HTML page for a run, or a comparison of several."""
+    from thinsense.dashboards import run_report
+
+    run_report.report(runs, output)
+    console.print(f"The report is {output}")
 
 
 @app.command()

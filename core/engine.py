@@ -16,6 +16,7 @@ from thinsense.core.dmf.distrust import Distrust
 from thinsense.core.dmf.model import Estimates, Estimator, Model
 from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.ingest import Ingest, Step
+from thinsense.core.latest import Latest
 from thinsense.core.recent import Recent
 from thinsense.core.scoring import CongestionScores, ErrorScores
 from thinsense.core.silence import Reporting, Silence
@@ -42,18 +43,6 @@ class Models:
         return cls(Model.load(dmf), forecasting, encoder, text_problem)
 
 
-class Latest:
-    """Each channel's most recent slot."""
-
-    def __init__(self, channels: int) -> None:
-        self.time_s = np.zeros(channels, np.int64)
-        self.value, self.low, self.high, self.truth = np.full((4, channels), np.nan, np.float32)
-
-    @property
-    def heard(self) -> Bools:
-        return ~np.isnan(self.value) & np.isnan(self.low)
-
-
 class Engine:
     def __init__(self, models: Models, topics: Topics, store: Store, reporting: Reporting) -> None:
         self.models, self.topics, self.store = models, topics, store
@@ -61,7 +50,7 @@ class Engine:
         self.ingest = Ingest(layout, topics)
         self.errors = ErrorScores(layout)
         self.recent = Recent(len(layout.quantities))
-        self.latest = Latest(len(layout.channels))
+        self.latest = Latest(layout)
         self.silence = Silence(layout, reporting)
         self.distrust = Distrust(layout)
         self.mark: Mark | None = None
@@ -143,13 +132,7 @@ class Engine:
         self.errors.add(frame.group, estimates, truth)
         self.distrust.add(frame.group, timeline.starts_s, estimates.flags)
         self.store.add_readings(frame.group, timeline, estimates)
-        span, latest = self.layout.groups[frame.group].channels, self.latest
-        latest.time_s[span], latest.truth[span] = timeline.starts_s[-1], truth[-1]
-        latest.value[span], latest.low[span], latest.high[span] = (
-            estimates.value[-1],
-            estimates.low[-1],
-            estimates.high[-1],
-        )
+        self.latest.add(frame.group, int(timeline.starts_s[-1]), estimates, truth)
         if self.forecaster and self.congestion and frame.group == self._speed_group:
             self.forecasts = self.forecaster.advance(frame.slots, estimates.mean[:, self._speed_columns])
             self.store.add_forecasts(self.forecasts.times_s, self.forecasts.probabilities)
@@ -162,6 +145,18 @@ class Engine:
     def total(self, meter: str) -> float:
         """One of the simulator's meters, over all nodes."""
         return sum(self.mark.meters.get(meter, {}).values()) if self.mark else 0
+
+    @property
+    def seed(self) -> int:
+        return self.ingest.hello.seed if self.ingest.hello else 0
+
+    def overall_error(self) -> float:
+        """The recent error in all readings, of which the measured have none, over the calendar's: a mean over quantities."""
+        quantity, recent = self.layout.quantity_of, self.recent
+        estimated = np.bincount(quantity, ~np.isnan(self.latest.low)) / np.bincount(quantity)
+        ratio = np.where(estimated > 0, recent.mae / np.where(recent.calendar_mae > 0, recent.calendar_mae, np.nan), 0)
+        known = ~np.isnan(ratio) & (np.bincount(quantity, self.latest.time_s) > 0)
+        return float((ratio * estimated)[known].mean()) if known.any() else np.nan
 
     def live_nodes(self) -> Bools:
         """A node is live if any of its channels was heard when it was last due."""

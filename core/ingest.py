@@ -11,6 +11,7 @@ import pandas as pd
 from thinsense.broker.batches import decode_batch
 from thinsense.broker.codecs import CODECS
 from thinsense.broker.messages import (
+    Frontier,
     Hello,
     Mark,
     Message,
@@ -51,6 +52,7 @@ class Ingest:
     def __init__(self, layout: Layout, topics: Topics) -> None:
         self.hello: Hello | None = None
         self.probe = 0
+        self.frontier = Frontier()
         self.nodes: tuple[NodeMeters, pd.DataFrame] | None = None
         self.closed_s: int | None = None
         self.rejected = Counter(dict.fromkeys(REJECTIONS, 0))
@@ -114,6 +116,8 @@ class Ingest:
                     self._inboxes[time_s].reference = channels, values
             case "sim", "nodes":
                 self.nodes = decode_nodes(payload)
+            case "sim", "frontier":
+                self.frontier = Frontier.model_validate_json(payload)
             case _:
                 raise ValueError("not a topic of ours")
 
@@ -154,6 +158,11 @@ class Ingest:
         repeated = pd.Index(uplinks.node * (SEQUENCE_LIMIT + 1) + uplinks.sequence).duplicated()
         self.rejected["duplicate"] += int(repeated.sum())
         return uplinks.only(~repeated)
+
+    @property
+    def waiting_steps(self) -> int:
+        """How far the core lags: steps whose mark has come, but which are not closed."""
+        return len(self._marks)
 
     @property
     def finished(self) -> bool:

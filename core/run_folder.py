@@ -26,11 +26,12 @@ class Run:
             raise InputError(f"the run {self.folder} has format {version}, not {FORMAT}; upgrade thinsense")
         return summary
 
-    def readings(self) -> pd.DataFrame:
-        return self._parts("readings")
+    def readings(self, last_parts: int = 0) -> pd.DataFrame:
+        """All of them, or those of the last few parts."""
+        return self._parts("readings", last_parts)
 
-    def forecasts(self) -> pd.DataFrame:
-        return self._parts("forecasts")
+    def forecasts(self, last_parts: int = 0) -> pd.DataFrame:
+        return self._parts("forecasts", last_parts)
 
     def nodes(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "nodes.parquet")
@@ -38,6 +39,6 @@ class Run:
     def distrusted(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "distrusted.parquet")
 
-    def _parts(self, name: str) -> pd.DataFrame:
-        parts = sorted((self.folder / name).glob("part-*.parquet"))
+    def _parts(self, name: str, last: int) -> pd.DataFrame:
+        parts = sorted((self.folder / name).glob("part-*.parquet"))[-last:]
         return pd.read_parquet(parts) if parts else pd.DataFrame()

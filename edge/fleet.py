@@ -155,13 +155,17 @@ class Fleet:
         return Traffic(messages, uplinks, unsure, (np.concatenate(channels), np.concatenate(values)))
 
     def totals(self) -> dict[str, dict[str, float]]:
-        """Each meter, summed over the nodes of each kind; and how many batteries there are, low and flat."""
+        """Each meter, summed over the nodes of each kind; and counts of batteries and of nodes by state."""
         supplies, share = self.supplies, self.supplies.share()
-        batteries = np.array([supplies.on_battery, share < LOW_BATTERY_SHARE, ~supplies.powered, np.nan_to_num(share)])
+        counts = [supplies.on_battery, share < LOW_BATTERY_SHARE, ~supplies.powered, np.nan_to_num(share)]
+        batteries = np.array([*counts, self.failed(), self.retired()])
         names = [*self.meters.names, *(f"all_on_{name}" for name in self.all_on.names)]
-        names += ["batteries", "batteries_low", "batteries_flat", "battery_share"]
+        names += ["batteries", "batteries_low", "batteries_flat", "battery_share", "nodes_failed", "nodes_retired"]
         sums = np.vstack([rows @ self._by_kind for rows in (self.meters.rows, self.all_on.rows, batteries)])
         return {name: dict(zip(self._kinds, row, strict=True)) for name, row in zip(names, sums.tolist(), strict=True)}
+
+    def retired(self) -> Bools:
+        return np.asarray(np.bincount(self.layout.station_of, self.kept) == 0)
 
     def failed(self) -> Bools:
         """The nodes on which a fault is present."""
@@ -170,9 +174,10 @@ class Fleet:
 
     def table(self, meters: bool = True) -> pd.DataFrame:
         """A row for each node: its state and equipment, and its meters."""
-        retired = np.bincount(self.layout.station_of, self.kept) == 0
         columns = {
-            "state": np.select([retired, ~self.supplies.powered, self.failed()], ["retired", "flat", "failed"], "on"),
+            "state": np.select(
+                [self.retired(), ~self.supplies.powered, self.failed()], ["retired", "flat", "failed"], "on"
+            ),
             "link": self.devices.link.each("type"),
             "sf": np.where(self.lorawan.nodes, self.lorawan.coverage.sf, np.nan) if self.lorawan else np.nan,
             "battery": self.supplies.share(),

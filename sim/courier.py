@@ -57,6 +57,10 @@ class Courier:
         self._hello = hello
         self._publish([Message(self._topics.sim("hello"), hello.model_dump_json().encode())])
 
+    def tell(self, message: Message) -> None:
+        """Something that belongs to no step, and is soon repeated."""
+        self._send([message])
+
     def send_step(self, time_s: int, messages: list[Message]) -> None:
         self._wait(lambda progress: len(self._open_steps) < STEPS_AHEAD)
         self._send(messages)

@@ -13,7 +13,7 @@ from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.stage import Stage, reporting_of
-from thinsense.sim.training import follow_budget, staged, train_models
+from thinsense.sim.training import staged, train_models
 
 
 class Pipe:
@@ -47,7 +47,7 @@ def run_direct(scenario: str | Path | Scenario, out: str | Path, like: Stage | N
     scenario = load_scenario(scenario).with_values({"speed": "max"})
     stage = replace(like, scenario=scenario) if like else staged(scenario)
     simulation, trained = Simulation(stage), train_models(stage)
-    follow_budget(simulation)
+    simulation.follow_budget()
     models = Models.load(trained.dmf, trained.congestion, trained.text_problem)
     engine = Engine(
         models,

@@ -14,6 +14,7 @@ from thinsense.city.selector import select_with_gateways
 from thinsense.city.times import DAY_S
 from thinsense.edge.faults import Target
 from thinsense.edge.fleet import Fleet
+from thinsense.sim.budgets import Budgets
 from thinsense.sim.scenario import Change, Fault, moment_s
 from thinsense.sim.stage import Stage
 
@@ -26,8 +27,8 @@ _AFTER_FAULTS_S = 0.75
 
 
 class Disruptions:
-    def __init__(self, env: simpy.Environment, stage: Stage, fleet: Fleet) -> None:
-        self._env, self._stage, self._fleet = env, stage, fleet
+    def __init__(self, env: simpy.Environment, stage: Stage, fleet: Fleet, budgets: Budgets) -> None:
+        self._env, self._stage, self._fleet, self._budgets = env, stage, fleet, budgets
         self._numbers = itertools.count()
 
     def schedule(self, fault: Fault) -> None:
@@ -92,7 +93,9 @@ class Disruptions:
 
     def _change(self, change: Change, target: Target, time_s: int) -> Process:
         yield self._env.timeout(time_s + _AFTER_FAULTS_S - self._env.now)
-        if change.action == "fail":
+        if change.action == "plan":
+            self._fleet.kept = self._budgets.for_share(1 if change.budget is None else change.budget)
+        elif change.action == "fail":
             self._fleet.faults.set(
                 next(self._numbers), change.type, target, self._size(change.type, None, time_s), time_s
             )

@@ -1,6 +1,8 @@
 """Holds simulated time to a multiple of the wall clock."""
 
+import math
 import time
+from typing import Literal
 
 _MOST_CATCH_UP_S = 1.0
 
@@ -9,10 +11,19 @@ class Pace:
     def __init__(self, speed: float | None) -> None:
         """`speed` is simulated seconds a second, or None for as fast as possible."""
         self.speed = speed
+        self.paused = False
+        self._last_step = time.monotonic()
+
+    def change(self, paused: bool | None, speed: float | Literal["max"] | None) -> None:
+        """What is None stays as it is."""
+        self.paused = self.paused if paused is None else paused
+        self.speed = None if speed == "max" else speed or self.speed
         self._last_step = time.monotonic()
 
     def wait_s(self, step_s: int) -> float:
         """How long until a step of this length is due."""
+        if self.paused:
+            return math.inf
         return self._last_step + step_s / self.speed - time.monotonic() if self.speed else 0
 
     def stepped(self, step_s: int) -> None:

@@ -70,8 +70,9 @@ class Change(Settings):
     """A command that was given while the run was live."""
 
     at: str
-    action: Literal["fail", "restore"]
-    select: Selector
+    action: Literal["fail", "restore", "plan"]
+    select: Selector = "all"
+    budget: float | None = Field(default=None, ge=0, le=1)
     type: FaultType = "dead"
 
 

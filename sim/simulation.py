@@ -13,7 +13,9 @@ from thinsense.broker.topics import Topics
 from thinsense.city.arrays import Floats
 from thinsense.city.selector import select
 from thinsense.city.times import DAY_S, format_time
+from thinsense.core.model_folder import Watcher, unwatched
 from thinsense.edge.outlay import check_setup
+from thinsense.sim.budgets import Budgets
 from thinsense.sim.disruptions import AFTER_WAKING_S, Disruptions, Process
 from thinsense.sim.plan_file import Plan
 from thinsense.sim.scenario import Budget, Change
@@ -42,10 +44,13 @@ class Simulation:
         self.time_s = stage.start_s
         self.topics = Topics(scenario.name)
         self.fleet = fleet_of(scenario, stage.layout)
-        if not isinstance(scenario.keep, Budget):  # that waits for a trained model
-            self.keep(scenario.keep)
+        self.budgets = Budgets(stage, self.fleet)
+        if isinstance(scenario.keep, Plan):
+            self.fleet.kept = scenario.keep.channels(stage.layout)
+        elif isinstance(scenario.keep, str):
+            self.fleet.kept = select(stage.layout, scenario.keep, scenario.seed)
         self._env = simpy.Environment(stage.start_s)
-        self._disruptions = Disruptions(self._env, stage, self.fleet)
+        self._disruptions = Disruptions(self._env, stage, self.fleet, self.budgets)
         check_setup(self.fleet)
         self._wakes_s = [group.grid.start(group.grid.slot(stage.start_s) + 1) for group in stage.layout.groups]
         self._reports = self._reports_in_order()
@@ -75,14 +80,17 @@ class Simulation:
             messages.append(Message(self.topics.sim("reference"), encode_reference(self.time_s, channels, values)))
         return Step(after_s, self.time_s, messages, traffic.uplinks, traffic.unsure, len(reports), reference)
 
-    def keep(self, keep: str | Plan) -> None:
-        layout = self.stage.layout
-        self.fleet.kept = keep.channels(layout) if isinstance(keep, Plan) else select(layout, keep, self.scenario.seed)
+    def follow_budget(self, watch: Watcher = unwatched) -> None:
+        """If the scenario keeps what a budget allows, make that plan. It needs a model, so it comes after every check."""
+        if isinstance(self.scenario.keep, Budget):
+            self.fleet.kept = self.budgets.at_start(self.scenario.keep, watch)
 
     def obey(self, command: Command) -> None:
         """Apply a live command from the next step on, and write it into the scenario."""
         at = format_time(self.time_s, self.stage.layout.timezone)
-        change = Change(at=at, action=command.action, select=command.selector, type=command.type)
+        change = Change.model_validate(
+            {"at": at, "select": command.selector, **command.model_dump(include={"action", "type", "budget"})}
+        )
         self._disruptions.apply(change)
         self.scenario = self.scenario.model_copy(update={"changes": (*self.scenario.changes, change)})
 

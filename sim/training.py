@@ -8,8 +8,6 @@ from functools import cache
 from importlib import resources
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import platformdirs
 from filelock import FileLock
 
@@ -18,11 +16,8 @@ from thinsense.city.layout import Layout
 from thinsense.core.congestion.model import METHODS, CongestionModel, detectors
 from thinsense.core.congestion.text import Encoder, EncoderUnavailable
 from thinsense.core.dmf.model import Model
-from thinsense.core.dmf.selection import Selector
 from thinsense.core.model_folder import Watcher, describe_model, unwatched
-from thinsense.sim.costs import costs_of, parse_budget
-from thinsense.sim.scenario import Budget, Scenario
-from thinsense.sim.simulation import Simulation
+from thinsense.sim.scenario import Scenario
 from thinsense.sim.stage import Stage, open_stage
 
 
@@ -76,18 +71,11 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
         return Trained(dmf, congestion(None), str(error))
 
 
-def follow_budget(simulation: Simulation, watch: Watcher = unwatched) -> None:
-    """If the scenario keeps what a budget allows, make that plan and apply it."""
-    stage, keep = simulation.stage, simulation.scenario.keep
-    if isinstance(keep, Budget):
-        layout, costs = stage.layout, costs_of(simulation.fleet, keep.cost, {})
-        selector = Selector(Model.load(_dmf(stage, "joint", watch)), costs)
-        kept = np.zeros(len(layout.channels), bool)
-        part_of = pd.factorize(layout.stations["kind"])[0][layout.station_of] * keep.each_kind
-        for part in (part_of == n for n in range(part_of.max() + 1)):
-            budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, costs.total(part))
-            kept = selector.within(budget, kept, selector.weights(np.ones_like(kept)), part)
-        simulation.fleet.kept = kept
+def joint_model(stage: Stage, watch: Watcher = unwatched) -> Model:
+    """The scenario's own model if that is a joint one. Plans are made from no other."""
+    name = stage.scenario.model
+    is_own = _is_folder(name) and describe_model(Path(name), "dmf")["method"] == "joint"
+    return Model.load(name if is_own else _dmf(stage, "joint", watch))
 
 
 def _dmf(stage: Stage, method: str, watch: Watcher) -> Path:

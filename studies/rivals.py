@@ -36,7 +36,7 @@ def compare(
     if out:
         check_page(Path(out))
     scenario = load_scenario(scenario)
-    values = {
+    values: dict[str, Any] = {
         "duration": f"{scenario.duration or 3 * DAY_S}s",
         "congestion": "none",
         "retention": None,
@@ -46,7 +46,7 @@ def compare(
     stage = staged(scenario.with_values(values))
     train_models(stage, watch)
     truth = stage.recording.table(stage.start_s, stage.end_s)
-    rivals, rows = list(_rivals(stage)), []
+    rivals, rows = list(_rivals(stage)), list[list[Any]]()
     calendar = _errors(_run(stage, {"keep": Plan(keep=()), "model": "calendar"}, {})[0], truth)
     for n, (method, setting, keep, device) in enumerate(rivals):
         watch("Running each rival", n / len(rivals))

@@ -102,6 +102,13 @@ class CongestionModel:
             raise InputError("the congestion model has other detectors than this city; train it on this city")
         return group, channels - layout.groups[group].channels.start
 
+    def area_of_detectors(self) -> Ints:
+        """For each detector, the smallest of the forecast areas that holds it."""
+        members, shown = self.geography.members[: len(self.areas)], len(self.areas) - len(self.geography.members)
+        area: Ints = len(members) - 1 - members[::-1].argmax(0)
+        area[self.geography.watched[: max(shown, 0)]] = len(members) + np.arange(shown)
+        return area
+
     def held(self, state: Arrays, speeds: Floats) -> Floats:
         """Speeds in which each detector holds its last reading through a gap."""
         held = hold_last(speeds, state.get("held", self.arrays["mean_speed"]))

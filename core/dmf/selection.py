@@ -231,13 +231,24 @@ class Selector:
                 break
         return best
 
-    def expected_error(self, kept: Bools, weight: Floats) -> float:
-        """By the model's covariances alone: the mean, over the quantities, of the deviation left in what is not kept."""
+    def _deviations(self, kept: Bools, weight: Floats) -> Floats:
         noise, sd = self._context_noise(kept), np.zeros(len(kept))
         for tile in self._tiles:
             own = kept[tile.channel]
             if self._spare:
                 own = tile.without_the_most_missed(own, noise, weight[tile.channel])
             sd[tile.channel] = np.sqrt(np.diag(tile.posterior(own, noise)).clip(0))
+        return sd
+
+    def expected_error(self, kept: Bools, weight: Floats) -> float:
+        """By the covariances alone: the sum, over the quantities, of the mean deviation left in what is not kept."""
         quantity, hidden = self._layout.quantity_of, weight * ~kept
-        return float((np.bincount(quantity, hidden * sd) / np.maximum(np.bincount(quantity, hidden), 1e-12)).sum())
+        left = np.bincount(quantity, hidden * self._deviations(kept, weight))
+        return float((left / np.maximum(np.bincount(quantity, hidden), 1e-12)).sum())
+
+    def expected_overall_error(self, kept: Bools) -> float:
+        """The same over all channels, of which the kept have none, as a share of that with nothing kept."""
+        weight = self.weights(np.ones_like(kept))
+        return float(
+            weight @ (self._deviations(kept, weight) * ~kept) / (weight @ self._deviations(kept & False, weight))
+        )

@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import time
 
 import httpx
 import pytest
@@ -110,3 +111,33 @@ def test_a_busy_port_a_missing_broker_and_a_missing_run_are_named(town):
     assert_refused(thinsense("run", town, "--port", 0, "--broker", f"mqtt://127.0.0.1:{free_port()}"), "no broker")
     assert_refused(thinsense("status", "--port", free_port()), "no run answers")
     assert_refused(thinsense("run", "madrid", "--port", 0), "--data")
+
+
+def test_off_loopback_a_change_needs_the_token_that_the_link_carries(town, tmp_path):
+    with LiveRun("run", town, "--host", "0.0.0.0", "--port", 0, "--out", tmp_path / "run") as live:
+        live.wait_hours(0)
+        assert_refused(thinsense("fail", "air-1", "--port", live.port), "THINSENSE_TOKEN")
+        environment = {**os.environ, "THINSENSE_TOKEN": live.link.partition("#token=")[2]}
+        assert thinsense("fail", "air-1", "--port", live.port, env=environment).returncode == 0
+
+
+def test_a_run_can_be_paused_and_given_a_budget_which_replays(town, tmp_path):
+    with LiveRun("run", town, "--model", "joint", "--port", 0, "--out", tmp_path / "run") as live:
+        live.wait_hours(0)
+        points = eventually(lambda: live.api("frontier")["points"])
+        assert [point["overall_error"] for point in points] == sorted(
+            (p["overall_error"] for p in points), reverse=True
+        )
+        live.post("plan", {"budget": 0.2})
+        live.wait_hours(8)
+        assert 0.1 < live.api("state")["recent"]["bandwidth_share"] <= 0.2
+        live.post("pace", {"paused": True})
+        eventually(lambda: live.api("state")["paused"])
+        time.sleep(0.3)
+        stopped = live.api("state")["time"]
+        time.sleep(0.3)
+        assert live.api("state")["time"] == stopped
+        assert live.interrupt() == 0
+    run = Run(tmp_path / "run")
+    stored = load_scenario(run.folder / "scenario.yaml").with_values({"duration": f"{run.summary['steps'] * 5}min"})
+    assert_same_run(run, run_direct(stored, tmp_path / "again"))

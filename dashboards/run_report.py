@@ -1,0 +1,194 @@
+"""`report`: one page for a run, or for a comparison of several."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.errors import InputError
+from thinsense.core.congestion.levels import LEVELS
+from thinsense.core.run_folder import Run
+from thinsense.dashboards import charts
+from thinsense.dashboards.page import Block, Facts, Figure, Note, Section, Table, check_page, write_page
+
+_BYTES, _ENERGY = "link bytes, % of every node on", "energy, % of every node on"
+_ERROR = "error of estimates, relative to the calendar"
+_SHOWN_QUANTITIES, _SHOWN_SLOTS = 6, 600
+
+
+def report(runs: Sequence[Run | str | Path] | Run | str | Path, out: str | Path = "report.html") -> pd.DataFrame:
+    """Write one self-contained HTML file. Gives its table of costs and errors, with a row for each run."""
+    given = [runs] if isinstance(runs, Run | str | Path) else runs
+    opened = [run if isinstance(run, Run) else Run(run) for run in given]
+    if not opened:
+        raise InputError("there is nothing to report on; give the folder of at least one run")
+    check_page(Path(out))
+    names = [run.folder.resolve().name for run in opened]
+    labelled = {
+        name if names.count(name) == 1 else str(run.folder): run for name, run in zip(names, opened, strict=True)
+    }
+    overview = pd.DataFrame([{"run": name, **_overview(run.summary)} for name, run in labelled.items()])
+    sections = [
+        Section("Cost and error", _headline(labelled, overview)),
+        Section("Estimates", _estimates(labelled)),
+        Section("Network", _network(labelled)),
+        Section("Congestion", _congestion(labelled)),
+    ]
+    first = opened[0].summary
+    kinds = {"a synthetic city" if run.summary["synthetic"] else "real data" for run in opened}
+    title = f"Run {names[0]}" if len(labelled) == 1 else f"{len(labelled)} runs compared"
+    span = f", {first['start'][:16]} to {first['end'][:16]}".replace("T", " ") if len(labelled) == 1 else ""
+    write_page(
+        Path(out),
+        title,
+        [section for section in sections if section.blocks],
+        subtitle=f"On {' and '.join(sorted(kinds))}{span}.",
+    )
+    return overview
+
+
+def _overview(summary: dict[str, Any]) -> dict[str, float]:
+    everything, energy_j = summary["all_on"], sum(summary["energy_j"].values())
+    ratios = [score["mae"] / score["calendar_mae"] for score in summary["error"].values() if score["calendar_mae"]]
+    return {
+        "nodes": summary["nodes"],
+        "live": summary["live_nodes"],
+        "link bytes": summary["bytes"]["link"],
+        _BYTES: 100 * summary["bytes"]["link"] / (everything["bytes"]["link"] or np.nan),
+        "energy, J": energy_j,
+        _ENERGY: 100 * energy_j / (sum(everything["energy_j"].values()) or np.nan),
+        _ERROR: float(np.mean(ratios)) if ratios else np.nan,
+    }
+
+
+def _headline(runs: dict[str, Run], overview: pd.DataFrame) -> list[Block]:
+    notes: list[Block] = [
+        Note(f"{name} was cut off before its end.") for name, run in runs.items() if not run.summary["complete"]
+    ]
+    if len(runs) > 1:
+        points = overview.assign(label=overview["run"]).fillna({_ERROR: 0})
+        return [*notes, Figure(charts.frontier(points[:0], _BYTES, _ERROR, points=points)), Table(overview)]
+    row = overview.iloc[0]
+    facts = {
+        "nodes live at the end": (row["live"], f"{row['live']:,} of {row['nodes']:,}"),
+        "link bytes saved": (row[_BYTES], f"{100 - row[_BYTES]:.0f} %"),
+        "energy saved": (row[_ENERGY], f"{100 - row[_ENERGY]:.0f} %"),
+        "error, against the calendar's": (row[_ERROR], f"{row[_ERROR]:.2f}"),
+    }
+    return [*notes, Facts({name: text for name, (value, text) in facts.items() if pd.notna(value)})]
+
+
+def _rows(runs: dict[str, Run], part: str, key: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        [{"run": name, key: what, **score} for name, run in runs.items() for what, score in run.summary[part].items()]
+    )
+
+
+def _table(rows: pd.DataFrame, headers: dict[str, str]) -> Table:
+    return Table(rows[[*(["run"] if rows["run"].nunique() > 1 else []), *headers]].rename(columns=headers))
+
+
+def _estimates(runs: dict[str, Run]) -> list[Block]:
+    scores = _rows(runs, "error", "quantity")
+    if scores.empty:
+        return ["No estimate was scored: every channel was heard, or there was no reference."]
+    ratio = "error / the calendar's"
+    scores[ratio], scores["coverage"] = (
+        scores["mae"] / scores["calendar_mae"].replace(0, np.nan),
+        scores["coverage"] * 100,
+    )
+    headers = {
+        "quantity": "quantity",
+        "unit": "unit",
+        "readings": "estimates",
+        "mae": "MAE",
+        "calendar_mae": "calendar MAE",
+    }
+    blocks: list[Block] = [
+        Figure(
+            charts.bars(scores, "quantity", ratio, "run" if len(runs) > 1 else None),
+            "Under 1, the model beats the calendar.",
+        ),
+        _table(scores, headers | {"coverage": "in the 90 % band, %"}),
+    ]
+    if len(runs) == 1 and len(recent := next(iter(runs.values())).readings(last_parts=3)):
+        estimated = (
+            recent[recent["source"] == "estimated"].groupby(["quantity", "station"]).size().sort_values(ascending=False)
+        )
+        chosen = estimated.reset_index().drop_duplicates("quantity")[["quantity", "station"]][:_SHOWN_QUANTITIES]
+        shown = recent.merge(chosen).groupby("quantity").tail(_SHOWN_SLOTS)
+        shown["channel"] = shown["quantity"].astype(str) + " at " + shown["station"].astype(str)
+        chart = charts.band(shown, "time", "value", "low", "high", "channel", columns=2)
+        blocks.append(
+            Figure(chart, "The most estimated channels, at the end of the run. A measured value has no band.")
+        )
+    return blocks
+
+
+def _network(runs: dict[str, Run]) -> list[Block]:
+    if not any(run.summary["uplinks"]["sent"] for run in runs.values()):
+        return []
+    fates = pd.DataFrame(
+        [
+            {
+                "run": name,
+                **{k: run.summary["uplinks"][k] for k in ("sent", "delivered", "retries")},
+                **run.summary["uplinks"]["lost"],
+            }
+            for name, run in runs.items()
+        ]
+    )
+    energy = pd.DataFrame(
+        [
+            {"run": name, "use": use, "energy, J": j}
+            for name, run in runs.items()
+            for use, j in run.summary["energy_j"].items()
+        ]
+    )
+    blocks: list[Block] = [
+        Table(fates.loc[:, (fates != 0).any()], "Uplinks, and the causes of those that were lost."),
+        Figure(charts.bars(energy, "use", "energy, J", "run" if len(runs) > 1 else None)),
+    ]
+    nodes = pd.concat([run.nodes().assign(run=name) for name, run in runs.items()])
+    if "lifetime_days" in nodes and len(batteries := nodes[nodes["battery"].notna() & (nodes["state"] != "retired")]):
+        days = (
+            batteries.groupby(["run", "kind"])["lifetime_days"]
+            .agg(["size", "min", "median"])
+            .replace(np.inf, np.nan)
+            .reset_index()
+        )
+        headers = {"kind": "kind", "size": "batteries", "min": "shortest life, days", "median": "median life, days"}
+        blocks.append(
+            Table(
+                _table(days, headers).rows,
+                "Projected from this run's draw and sun. A dash means that the sun covers it.",
+            )
+        )
+    return blocks
+
+
+def _congestion(runs: dict[str, Run]) -> list[Block]:
+    scores = _rows(runs, "congestion", "horizon")
+    if scores.empty:
+        return []
+    headers = {
+        "horizon": "horizon",
+        "forecasts": "forecasts",
+        "macro_f1": "macro-F1",
+        "persistence_macro_f1": "persistence",
+    }
+    blocks: list[Block] = [_table(scores, headers)]
+    if len(runs) == 1 and len(city := next(iter(runs.values())).forecasts(last_parts=3).query("area == 'city'")):
+        level = "expected level, 0 low to 3 severe"
+        city = city.assign(
+            **{level: sum(n * city[f"p_{name}"] for n, name in enumerate(LEVELS))},
+            ahead=city["horizon_min"].map("{} min ahead".format),
+        )
+        blocks.append(
+            Figure(
+                charts.lines(city, "time", level, "ahead"), "The city's forecasts, by the time at which they were made."
+            )
+        )
+    return blocks
