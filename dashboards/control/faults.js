@@ -21,13 +21,14 @@ export function showFaults(view) {
   const { size } = group(view);
   setText("fail-group", `Fail ${nodes(size)}`);
   byId("fail-group").disabled = byId("restore-group").disabled = size === 0;
+  byId("fail-node").disabled = view.conditions[view.node] === "retired";
   setText("toggle-gateway", gatewayIsDown(view) ? "Restore gateway" : "Fail gateway");
 }
 
 export function listFaults({ city }) {
   for (const key of ["kind", "district"]) {
     const names = [...new Set(city.nodes[key])].filter(Boolean).sort();
-    setOptions(key, [["", "All"], ...names.map((name) => [name, capital(name)])]);
+    setOptions(key, [["", `All ${key}s`], ...names.map((name) => [name, capital(name)])]);
   }
   setOptions("gateway", city.gateways.map(({ gateway }) => [gateway, gateway]));
   byId("gateways").hidden = !city.gateways.length;

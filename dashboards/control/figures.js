@@ -13,10 +13,10 @@ export function showFigures({ city, state }) {
   const saved = (share) => percent(1 - share);
   const using = (value, share, unit) => () =>
     share > 0 ? `${scaled(value, unit)} of ${scaled(value / share, unit)}` : "every node is off";
-  figure("heard", live.filter(Boolean).length, count, () => `of ${count(live.length)}; the rest estimated`);
+  figure("heard", live.filter(Boolean).length, count, () => `of ${count(live.length)} in the city`);
   figure("bandwidth", recent.bandwidth_share, saved, using(recent.link_bytes_per_s, recent.bandwidth_share, "B/s"));
   figure("energy", recent.energy_share, saved, using(recent.power_w, recent.energy_share, "W"));
-  figure("error", recent.relative_error, (ratio) => `${ratio.toFixed(2)}×`, () => "the calendar baseline's", "no estimate to score");
+  figure("error", recent.relative_error, (ratio) => `${ratio.toFixed(2)}×`, () => "a calendar baseline is 1×", "no estimate to score");
 
   const cell = (horizon) => {
     const level = LEVELS[levels[horizon]] ?? "–";

@@ -5,7 +5,7 @@ import { byId, setText } from "./dom.js";
 import { percent } from "./format.js";
 import { plot, showEmpty } from "./plot.js";
 
-const TRAIL = 40;
+const TRAIL = 12;
 const SETTLE_MS = 400;
 
 let planned = { ready: false, points: [] };
@@ -30,8 +30,9 @@ function draw({ state }) {
   if (!all.length) return showEmpty(element, planned.ready ? "Nothing to plan" : "Planning…");
 
   const [right, high] = [0, 1].map((axis) => Math.max(...all.map((point) => point[axis]), axis ? 0 : 1));
-  const marks = [0, 0.25, 0.5, 0.75, 1].map((mark) => [mark, percent(mark)]);
-  const { x, y, add, line, top } = plot(element, [0, right], marks, [0, high]);
+  // Most of the gain comes from the first few percent, which a square-root scale spreads out.
+  const marks = [0, 0.05, 0.25, 0.5, 1].map((mark) => [mark, percent(mark)]);
+  const { x, y, add, line, top } = plot(element, [0, right], marks, [0, high], Math.sqrt);
   if (curve.length) {
     line("under", [[[curve[0][0], 0], ...curve, [curve.at(-1)[0], 0]]]);
     line("planned", [curve]);
@@ -41,10 +42,10 @@ function draw({ state }) {
   const budget = byId("budget").value / 100;
   if (dragging || held || state.budget !== null) line("budget", [[[budget, 0], [budget, top]]]);
   if (!live) return;
-  line("trail", [trail]);
+  line("trail", trail.map((point) => [point]));
   add("circle", { class: "now", cx: x(share), cy: y(error), r: 4.5 });
-  const side = share > 0.55 ? { x: x(share) + 6, "text-anchor": "end" } : { x: x(share) + 8 };
-  add("text", { class: "label", y: y(error) - 13, ...side }, `${percent(share)}, error ${error.toFixed(2)}`);
+  const spot = { x: Math.min(Math.max(x(share), x(0) + 56), x(right) - 48), y: y(error) + (y(error) < 28 ? 22 : -13) };
+  add("text", { class: "label", "text-anchor": "middle", ...spot }, `${percent(share)}, error ${error.toFixed(2)}`);
 }
 
 export function showFrontier(view) {
@@ -70,7 +71,7 @@ export function wireFrontier(view) {
     const applied = await change("plan", { budget }, `The plan for ${percent(budget)} applies from the next step.`);
     held--;
     if (!applied) shownBudget = undefined;
-    setText("budget-note", applied ? "The live point follows over three simulated hours." : "That plan was not applied.");
+    setText("budget-note", applied ? "The live point is a three-hour mean." : "That plan was not applied.");
   }
   slider.oninput = () => {
     clearTimeout(settling);

@@ -34,14 +34,14 @@ function showCity(city) {
   byId("no-simulator").hidden = city.simulated;
   for (const controls of document.querySelectorAll("[data-simulator]")) controls.disabled = !city.simulated;
   setOptions("horizon", city.horizons_min.map((minutes) => [minutes, `Roads in ${minutes} min`]));
-  if (!view.state) byId("horizon").value = FIRST_HORIZON_MIN;
+  if (!view.state && city.horizons_min.includes(FIRST_HORIZON_MIN)) byId("horizon").value = FIRST_HORIZON_MIN;
   listFaults(view);
   map.setCity(city);
 }
 
-/** The page opens on a central node, and on one that is being estimated if there is any. */
+/** The page opens on the most telling node: estimated, on the worst road, and central. */
 function firstNode() {
-  const rank = (node) => (view.state.live[node] ? 2e6 : 0) + (view.state.level[node] < 0 ? 1e6 : 0);
+  const rank = (node) => 1e5 * ((view.state.live[node] ? 5 : 0) - view.state.level[node]);
   return cheapest(map.places.nodes, ([x, y], node) => rank(node) + Math.hypot(x - map.centre[0], y - map.centre[1]));
 }
 
@@ -49,6 +49,7 @@ function choose(node) {
   view.node = node;
   map.reveal(node);
   showNode(view);
+  showFaults(view);
   wake();
 }
 

@@ -20,7 +20,9 @@ export async function loadReports(view) {
   place.options[0].disabled = city.nodes.latitude[node] === null;
   if (place.options[0].disabled) place.value = "city";
 
-  if (shown === (shown = JSON.stringify([reasons, !level]))) return;
+  const listed = JSON.stringify([reasons, !level]);
+  if (listed === shown) return; // a reader keeps their place and their selection
+  shown = listed;
   const item = ({ text, time, weight }) =>
     html("li", {}, html("span", {}, text), html("span", { class: "soft", title: "Time, and attention paid" }, `${clock.hour(time)} · ${percent(weight)}`));
   const none = level ? [html("li", { class: "soft" }, "No report bears on it. It rests on the sensors alone.")] : [];
