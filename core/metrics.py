@@ -1,52 +1,38 @@
-"""Prometheus metrics, read from the engine's arrays at scrape time. No series is per node."""
+"""Prometheus metrics, read from the engine's arrays at scrape time. Their number is bounded whatever the fleet's size."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
+from thinsense.core.congestion.levels import LEVELS
 from thinsense.core.dmf.baseline import FAULTS
 from thinsense.core.engine import ENERGY_USES, Engine
+from thinsense.core.metrics_examples import Examples
+from thinsense.core.metrics_families import counter, gauge
+from thinsense.core.metrics_fleet import FleetCollector
 from thinsense.core.summary import losses
 
 _MOST_AREAS = 50
-
-Series = Mapping[Any, float] | float
-"""One value, or values by their label or tuple of labels."""
-
-
-def _family(
-    kind: type[CounterMetricFamily | GaugeMetricFamily], name: str, about: str, labels: str, series: Series
-) -> Metric:
-    family = kind(f"thinsense_{name}", about, labels=labels.split())
-    for key, value in series.items() if isinstance(series, Mapping) else [((), series)]:
-        if not math.isnan(value):  # what is not measured has no series
-            family.add_metric([str(part) for part in (key if isinstance(key, tuple) else [key])], value)
-    return family
-
-
-def gauge(name: str, about: str, series: Series, labels: str = "") -> Metric:
-    return _family(GaugeMetricFamily, name, about, labels, series)
-
-
-def counter(name: str, about: str, series: Series, labels: str = "") -> Metric:
-    return _family(CounterMetricFamily, name, about, labels, series)
 
 
 class EngineCollector(Collector):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._kind_of, self._kinds = pd.factorize(engine.layout.stations["kind"])
+        self._fleet, self._examples = FleetCollector(engine), Examples(engine)
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._run(), *self._costs(), *self._errors(), *self._congestion()]
-
-    def _by_kind(self, values: Any) -> dict[str, float]:
-        return dict(zip(self._kinds, np.bincount(self._kind_of, values).tolist(), strict=True))
+        return [
+            *self._run(),
+            *self._fleet.collect(),
+            *self._costs(),
+            *self._errors(),
+            *self._examples.collect(),
+            *self._congestion(),
+        ]
 
     def _run(self) -> Iterator[Metric]:
         engine, hello = self._engine, self._engine.ingest.hello
@@ -54,23 +40,22 @@ class EngineCollector(Collector):
         yield gauge("run_info", "The city, its model and its data.", {about: 1} if hello else {}, "city model data")
         yield gauge("time_seconds", "The data's time at the last closed step.", engine.ingest.closed_s or math.nan)
         yield counter("steps", "Steps closed.", engine.steps)
-        live, lost = engine.live_nodes(), losses(engine)
+        closed_s = engine.ingest.closed_s
+        played_s = closed_s - (hello.start_s if hello else 0) if closed_s else math.nan
+        yield counter("played_seconds", "The data's time that has passed. Divide a rate by its rate.", played_s)
+        yield gauge("core_lag_steps", "Steps that have ended, and are not closed.", engine.ingest.waiting_steps)
+        lost = losses(engine)
         buffered = lost.pop("buffered", math.nan)
-        nodes = {
-            (kind, state): count
-            for state, mask in (("live", live), ("silent", ~live))
-            for kind, count in self._by_kind(mask).items()
-        }
-        yield gauge("nodes", "Nodes, by whether the core heard them when last due.", nodes, "kind state")
         flagged = dict(zip(FAULTS[1:], np.bincount(engine.distrust.flags, minlength=len(FAULTS))[1:], strict=True))
         yield gauge("distrusted_channels", "Channels that estimates do not lean on.", flagged, "fault")
-        yield counter("uplinks_delivered", "Uplinks that reached the core.", self._by_kind(engine.delivered), "kind")
         yield counter("uplinks_lost", "Uplinks that never reached the core.", lost, "cause")
         yield gauge("uplinks_buffered", "Uplinks that wait in nodes, or are under way.", buffered)
         yield counter("rejected", "Messages and readings that the core set aside.", engine.ingest.rejected, "cause")
 
     def _costs(self) -> Iterator[Metric]:
         meters, recent = self._engine.mark.meters if self._engine.mark else {}, self._engine.recent
+        if not meters:  # real sensors bring none
+            return
         cases = {"actual": "", "all_on": "all_on_"}
 
         def metered(name: str) -> dict[tuple[str, str], float]:
@@ -86,9 +71,11 @@ class EngineCollector(Collector):
         yield counter(
             "airtime_seconds", "Time that LoRaWAN nodes spent on air.", metered("airtime_s"), "deployment kind"
         )
+        yield gauge("nodes_failed", "Nodes on which a fault is present.", meters.get("nodes_failed", {}), "kind")
+        yield gauge("nodes_retired", "Nodes that are off by plan.", meters.get("nodes_retired", {}), "kind")
         yield counter("retries", "Transmissions beyond an uplink's first.", meters.get("retries", {}), "kind")
         states = {"all": "batteries", "low": "batteries_low", "flat": "batteries_flat"}
-        batteries = {state: self._engine.total(meter) for state, meter in states.items() if meters}
+        batteries = {state: self._engine.total(meter) for state, meter in states.items()}
         yield gauge(
             "batteries", "Nodes on a battery, those under 20 %, and those that have run out.", batteries, "state"
         )
@@ -127,6 +114,11 @@ class EngineCollector(Collector):
             "quantity method",
         )
         yield gauge("relative_error", "MAE over the calendar's, averaged over quantities.", recent.relative_error)
+        yield gauge(
+            "overall_error",
+            "The same over all readings, of which the measured have none.",
+            self._engine.overall_error(),
+        )
 
     def _congestion(self) -> Iterator[Metric]:
         engine, model = self._engine, self._engine.models.congestion
@@ -143,6 +135,9 @@ class EngineCollector(Collector):
         wide = model.areas[: min(len(model.geography.members), _MOST_AREAS)]
         by_area = {(area, h): levels[row, n] for row, h in enumerate(horizons) for n, area in enumerate(wide)}
         yield gauge("congestion_level", "From 0, low, to 3, severe.", by_area, "area horizon")
+        city = forecasts.probabilities[-1][:, 0]
+        chances = {(h, level): city[row, n] for row, h in enumerate(horizons[1:]) for n, level in enumerate(LEVELS)}
+        yield gauge("congestion_probability", "Of each level of the city.", chances, "horizon level")
         scores = {
             (horizon, method): score[key]
             for horizon, score in engine.congestion.summary().items()
