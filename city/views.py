@@ -12,6 +12,8 @@ from thinsense.city.layout import Layout
 from thinsense.city.recording import Recording, reports_between
 from thinsense.city.times import format_duration
 
+_LONGEST_ODDS = 10_000
+
 
 class _View(Recording):
     def __init__(self, source: Recording, layout: Layout, origin: Ints) -> None:
@@ -92,8 +94,14 @@ def seen_through(recording: Recording, layout: Layout) -> tuple[Recording, list[
             f"{_name(layout, 0)}; use a model trained on these stations"
         )
     pairs = pd.DataFrame({"given": source.group_of[origin[shared]], "known": layout.group_of[shared]}, shared)
-    for channel, given, known in pairs.drop_duplicates().itertuples():
-        if not _fits(recording, given, origin[channel], layout.grids[known]):
+    agreeing = np.array([[given == known for known in layout.grids] for given in source.grids])
+    shown = set(layout.quantity_of[shared[agreeing[pairs["given"], pairs["known"]]]].tolist())
+    for (given, known), channels in pairs.groupby(["given", "known"]).groups.items():
+        if agreeing[given, known]:
+            continue
+        vouched = np.isin(layout.quantity_of[channels], list(shown))
+        if len(misfits := channels[~_fit(recording, given, origin[channels], layout.grids[known], vouched)]):
+            channel = misfits[0]
             raise InputError(
                 f"{_name(layout, channel)} comes {_every(source.grids[given])} in the data, but "
                 f"{_every(layout.grids[known])} in the model; resample the data, or train a model on it"
@@ -112,16 +120,21 @@ def seen_through(recording: Recording, layout: Layout) -> tuple[Recording, list[
     return _View(recording, layout, origin), names.unique().tolist()
 
 
-def _fits(recording: Recording, group: int, channel: int, known: Grid) -> bool:
-    """Whether a channel's readings can be those of the model's grid. A few readings cannot show their period."""
+def _fit(recording: Recording, group: int, channels: Ints, known: Grid, vouched: Bools) -> Bools:
+    """Whether each channel's readings can be those of the model's grid, with gaps between them.
+
+    They can if they lie on it, unless they show a longer period of their own, as daily means do. They show
+    none if they are so few that chance may have spaced them so, or are `vouched` for: other channels of their
+    quantity have the model's period.
+    """
     held = recording.layout.groups[group]
-    if held.grid == known:
-        return True
     slots = held.grid.ending(recording.start_s, recording.end_s)
-    column = recording.values(group, slots, np.array([channel - held.channels.start]))[:, 0]
-    times_s = held.grid.starts(np.asarray(slots)[~np.isnan(column)])
-    on_grid = bool((known.starts(known.slots(times_s)) == times_s).all())
-    return on_grid and (len(times_s) <= 3 or held.grid.period_s == known.period_s)
+    present = ~np.isnan(recording.values(group, slots, channels - held.channels.start))
+    times_s = held.grid.starts(np.asarray(slots))
+    on_grid = ~present[known.starts(known.slots(times_s)) != times_s].any(axis=0)
+    counts = present.sum(axis=0)
+    by_chance = (counts - 1) * np.log(held.grid.period_s / known.period_s) <= np.log(_LONGEST_ODDS)
+    return np.asarray(on_grid & (vouched | by_chance | (counts <= 3)))
 
 
 def _name(layout: Layout, channel: int) -> str:

@@ -8,7 +8,14 @@ from typer import Typer
 
 from thinsense.city.errors import InputError
 from thinsense.city.notes import LOGGER
-from thinsense.cli import congestion_commands, dmf_commands, reproduce_commands, run_commands
+from thinsense.cli import (
+    congestion_commands,
+    data_commands,
+    dmf_commands,
+    reproduce_commands,
+    run_commands,
+    sweep_commands,
+)
 from thinsense.cli.tables import errors
 
 app = Typer(
@@ -19,6 +26,8 @@ app = Typer(
 )
 app.add_typer(run_commands.app)
 app.add_typer(dmf_commands.app)
+app.add_typer(data_commands.app, name="data")
+app.add_typer(sweep_commands.app)
 app.add_typer(congestion_commands.app, name="congestion")
 app.add_typer(reproduce_commands.app, name="reproduce")
 

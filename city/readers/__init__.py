@@ -1,5 +1,6 @@
 """One reading path from publishers' files and users' own tables to recordings and reports."""
 
+from thinsense.city.readers.inspection import Inspection, convert, inspect
 from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.places import read_roads, read_stations
 from thinsense.city.readers.recordings import describe, read
@@ -7,9 +8,12 @@ from thinsense.city.readers.reports import Reports, read_reports
 from thinsense.city.readers.writer import write_table
 
 __all__ = [
+    "Inspection",
     "ReadOptions",
     "Reports",
+    "convert",
     "describe",
+    "inspect",
     "read",
     "read_reports",
     "read_roads",

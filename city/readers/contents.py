@@ -7,6 +7,7 @@ import pandas as pd
 
 from thinsense.city.readers import madrid
 from thinsense.city.readers.batch import Batch
+from thinsense.city.readers.day_rows import unstacked
 from thinsense.city.readers.files import Data, sheets
 from thinsense.city.readers.numbers import is_number
 from thinsense.city.readers.options import Job
@@ -60,7 +61,7 @@ class Contents:
             elif reader:
                 contents._keep(reader(sheet, job))
             else:
-                contents._add(sheet, job)
+                contents._add(unstacked(sheet), job)
         hourly, aforos = traffic[madrid.hourly_traffic], traffic[madrid.aforos]
         if aforos and (hourly or quarters):
             job.note("left out Madrid's aforos, whose clock is unclear; read their folder alone to have them")

@@ -12,7 +12,7 @@ from bs4.dammit import UnicodeDammit
 
 from thinsense.city.errors import InputError
 from thinsense.city.readers.names import is_known
-from thinsense.city.readers.sheet import HEAD_ROWS, Sheet, find_header
+from thinsense.city.readers.sheet import HEAD_ROWS, Sheet, check_rows, find_header
 
 _HEAD_CHARACTERS = 1 << 22
 _END = "end"
@@ -21,6 +21,7 @@ _END = "end"
 def text_sheet(name: str, content: bytes) -> Sheet:
     if len(content) < 4:  # at most a byte order mark
         return row_sheet(name, [])
+    check_rows(name, content.count(b"\n") - HEAD_ROWS)
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     lines = list(itertools.islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=""), HEAD_ROWS))
     separator = max(";\t,|", key=lambda mark: _fitness(lines, mark))

@@ -10,21 +10,22 @@ from thinsense.city.readers.units import known_unit
 # Where several columns could fill a role, the earlier spelling wins.
 _ROLES = {
     "time": "time timestamp datetime date ts fechahora fecha datum zeit zeitstempel epoch unixtime t "
-    "timeutc utc datetimeutc timestamputc localtime starttime start createddate createdat",
-    "year": "year yr yyyy ano anio",
-    "month": "month mo mes",
-    "day": "day dy dia",
-    "hour": "hour hr hh hora hourofday",
+    "timeutc utc datetimeutc timestamputc localtime starttime start createddate createdat reportedat",
+    "year": "year yr yyyy ano anio jahr annee",
+    "month": "month mo mes monat mois",
+    "day": "day dy dia tag jour",
+    "hour": "hour hr hh hora hourofday stunde heure",
     "minute": "minute min minuto",
     "second": "second sec",
     "station": "station stationid stationcode sensorid sensor detectorid detector siteid sitecode site "
     "deviceid device deveui nodeid node locationid stationname sitename sensorname devicename estacion "
-    "location loopid segmentid linkid monitor",
-    "quantity": "quantity parameter parametername variable pollutant metric measure measurement magnitud",
-    "value": "value reading val valor concentration result measurement",
-    "unit": "unit units unidad uom",
-    "latitude": "latitude lat latitud",
-    "longitude": "longitude lon lng long longitud",
+    "location loopid segmentid linkid monitor capteur messstelle messstation standort",
+    "quantity": "quantity parameter parametername variable pollutant field metric "
+    "measure measurement magnitud polluant komponente",
+    "value": "value reading val valor valeur wert messwert concentration result measurement",
+    "unit": "unit units unidad unite einheit uom",
+    "latitude": "latitude lat latitud latitudedeg latdeg breite breitengrad",
+    "longitude": "longitude lon lng long longitud longitudedeg londeg lange langengrad",
     "district": "district borough neighbourhood neighborhood distrito area",
     "kind": "kind",
     "upstream": "upstream from fromid source origin src",
@@ -35,6 +36,8 @@ _ROLES = {
     "title details texto descripcion",
 }
 ROLES = {role: spellings.split() for role, spellings in _ROLES.items()}
+SUMMARIES = ("total", "sum", "mean", "average", "avg", "min", "max")
+"""Columns that people add beside those of stations or hours."""
 
 _ALIASES = {
     "so2": "sulphurdioxide sulfurdioxide",
@@ -47,14 +50,14 @@ _ALIASES = {
     "benzene": "c6h6 ben benceno",
     "ethylbenzene": "ebe",
     "temperature": "temp airtemp airtemperature temperatura temperatur",
-    "humidity": "rh hum relhum relativehumidity humedad",
+    "humidity": "rh hum relhum relativehumidity humedad humidite luftfeuchte luftfeuchtigkeit",
     "wind_speed": "ws wspd wspm wind windspd",
     "wind_direction": "wd wdir winddir",
-    "precipitation": "precip prcp rain rainfall precipitacion",
+    "precipitation": "precip prcp rain rainfall precipitacion niederschlag",
     "radiation": "solar solarradiation globalradiation irradiance ghi",
-    "noise": "laeq leq noiselevel soundlevel ruido",
+    "noise": "laeq leq noiselevel soundlevel ruido bruit larm",
     "traffic": "trafficflow trafficvolume trafficintensity intensidad",
-    "speed": "trafficspeed vehiclespeed velocidad",
+    "speed": "trafficspeed vehiclespeed velocidad vitesse geschwindigkeit",
 }
 _QUANTITIES = {
     spelling: name for name in QUANTITIES for spelling in (name.replace("_", ""), *_ALIASES.get(name, "").split())
@@ -62,7 +65,9 @@ _QUANTITIES = {
 _FILLERS = ("avg", "average", "mean", "hourly", "daily", "concentration", "conc", "value")
 _KNOWN = {spelling for spellings in ROLES.values() for spelling in spellings} | {"id"}
 # What else stands in brackets is a remark, as in `Temp (roof)`.
-_UNIT_LIKE = re.compile(r"(?i)[/^°]|[-−][123]|\b(?:per|ppt|bft|beaufort|tenths?|k?pa|inhg|m?v|m)\b")
+_UNIT_LIKE = re.compile(
+    r"(?i)[/^°]|[-−][123]|\b(?:per|ppt|bft|beaufort|tenths?|k?pa|inhg|m?v|m|rpm|dbm|dbfs|[kmg]?bps)\b"
+)
 _BRACKETS = re.compile(r"(.+?)\s*[(\[（［](.*)[)\]）］]")
 
 
@@ -106,6 +111,6 @@ def is_known(name: str) -> bool:
 def is_label(name: str) -> bool:
     """Whether a column's numbers name or order things, and so are not readings."""
     parts = words(split_unit(name)[0])
-    labels = "id idx index key code no nr num number row rownum rowid objectid fid seq serial flag qc"
+    labels = "id idx index key code no nr num number row rownum rowid objectid fid seq serial ref flag qc"
     facts = "weekday dayofweek week elevation altitude freeway lanes zip postcode"
     return not parts or parts[0] in ("id", "unnamed") or parts[-1] in f"{labels} {facts}".split()

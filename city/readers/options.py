@@ -62,6 +62,8 @@ class Job:
     until_s: int | None = None
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    clock: str | None = None
+    """The zone in which the latest reports were read."""
 
     def drop(self, cause: str, lost: Bools | int) -> None:
         if count := lost if isinstance(lost, int) else int(np.count_nonzero(lost)):

@@ -20,6 +20,7 @@ _USUAL_S = (
 _ON_TIME = 0.95
 """The share of a channel's readings that must lie on a grid for it to be the channel's."""
 _MAX_PHASES = 4
+_FEW = 5
 
 
 def tolerance_s(period_s: int) -> int:
@@ -59,14 +60,20 @@ def infer_grids(times: Sequence[Ints], quantities: Sequence[str], zones: Sequenc
             grid = next((g for g in choices if (g.starts(g.slots(time_s)) == time_s).all()), grid)
         if grid is None:
             job.note(f"one time shows no period, so {name} is taken to be hourly")
-            grid = Grid(HOUR_S, int(time_s[0] % HOUR_S))
+            grid = Grid(HOUR_S, _phase(time_s[:1], HOUR_S) or 0)
         grids.append(grid)
 
     # Nodes that each wake at their own second would otherwise make a group each.
     phases = Counter(grid.period_s for grid in set(grids))
     for period_s in (period_s for period_s, count in phases.items() if count > _MAX_PHASES):
-        job.note(_moved(period_s))
-        grids = [fixed_grid(period_s, zones[0]) if g.period_s == period_s else g for g in grids]
+        theirs = [time_s for grid, time_s in zip(grids, times, strict=True) if grid.period_s == period_s]
+        step_s = int(np.gcd.reduce(np.concatenate([[period_s, HOUR_S], *theirs])))
+        if step_s >= 300 and np.median([len(time_s) for time_s in theirs]) <= _FEW:
+            shared = Grid(step_s)  # scattered readings of a finer period, which agree on a longer one by chance
+        else:
+            job.note(_moved(period_s))
+            shared = fixed_grid(period_s, zones[0])
+        grids = [shared if grid.period_s == period_s else grid for grid in grids]
     return grids
 
 

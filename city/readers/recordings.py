@@ -18,6 +18,10 @@ from thinsense.city.recording import Recording, StoredRecording
 from thinsense.city.times import format_duration, format_time, to_datetimes
 
 
+class OnlyReportsError(InputError):
+    """The data holds reports, and no readings."""
+
+
 def read(
     data: Data,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
@@ -56,7 +60,7 @@ def _nothing(name: str, contents: Contents, job: Job) -> InputError:
         return InputError(f"every reading in {name} was dropped ({causes}); check its values and times")
     kinds = {"reports": contents.reports, "a list of stations": contents.stations, "roads": contents.roads}
     held = " and ".join(kind for kind, found in kinds.items() if found)
-    return InputError(
+    return (OnlyReportsError if contents.reports else InputError)(
         f"{name} holds {held + ' but ' if held else ''}no readings; "
         "give a table with a column of times and columns of numbers"
     )

@@ -37,6 +37,7 @@ class Reports:
     """`REPORT_COLUMNS`, oldest first. `time_s` is when the report became known."""
     dropped: Counter[str]
     notes: tuple[str, ...]
+    timezone: str
 
 
 def read_reports(
@@ -61,7 +62,7 @@ def read_reports(
         name = "the table" if isinstance(data, pd.DataFrame) else data
         raise InputError(f"{name} holds no reports; give a table with a time column and a text column")
     table = merge_reports([reports_of(sheet, job, known_after_s) for sheet in chosen])
-    return Reports(table, job.dropped, tuple(job.notes))
+    return Reports(table, job.dropped, tuple(job.notes), job.clock or "UTC")
 
 
 def merge_reports(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -165,6 +166,7 @@ def _table(
 ) -> pd.DataFrame:
     timed = replace(stamps, clock_s=np.where(stamps.date_only, np.nan, stamps.clock_s))
     time_s = instants(sheet, timed, job, region, None)
+    job.clock = job.timezone(region) or stamps.timezone or job.clock
     kept = (text != "").to_numpy(copy=True)
     job.drop("report with no text", ~kept & ~np.isnan(stamps.clock_s))
     for cause, lost in (

@@ -9,6 +9,7 @@ import pandas as pd
 
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
+from thinsense.city.notes import some
 from thinsense.city.quantities import QUANTITIES, quantity
 from thinsense.city.readers.batch import Batch
 from thinsense.city.readers.identities import named, respelled
@@ -86,9 +87,9 @@ def _units(batches: Sequence[Batch], given: dict[str, str], job: Job) -> dict[st
     if unknown := sorted(set(given) - set(stated)):
         names = ", ".join(name for name in stated if name)
         raise InputError(f"--unit names {unknown[0]}, which the data does not have; it has {names}")
-    if stated.get("speed") == "":
-        job.note("speed has no stated unit, so it is kept as written and called mph; --unit speed=km/h says otherwise")
-    return {name: kept_unit(name, unit) if unit else quantity(name).unit for name, unit in stated.items()}
+    units = {name: kept_unit(name, unit) if unit else quantity(name).unit for name, unit in stated.items()}
+    # Road speeds are mph in some countries and km/h in others, so neither can be assumed.
+    return units | ({"speed": ""} if stated.get("speed") == "" else {})
 
 
 def _possible(batch: Batch, given: dict[str, str], units: dict[str, str], job: Job) -> Batch:
@@ -119,20 +120,41 @@ def _possible(batch: Batch, given: dict[str, str], units: dict[str, str], job: J
     job.drop("impossible value", ~kept & ~silent)
     for name in [] if batch.region else sorted(set(names.tolist())):
         mine = (names == name)[batch.position] & ~silent
-        if (name, "") in rules:
-            _check_unit(batch, name, written[mine], kept[mine])
+        _check_unit(batch, name, units[name], mine)
+        _point_out_losses(batch, name, units[name], mine, mine & ~kept, job)
         _point_out_codes(name, written[mine & kept], job)
     return batch if kept.all() else batch.where(kept)
 
 
-def _check_unit(batch: Batch, name: str, written: Floats, possible: Bools) -> None:
-    """Many different values above the range mean another unit, and then those inside it are wrong too."""
-    above = written[~possible & (written > 0) & np.isfinite(written) & ~np.isin(written, _CODES)]
-    if 10 * len(above) > len(written) and len(np.unique(above)) >= 3:
-        known = quantity(name)
+def _range(name: str, unit: str) -> str:
+    return f"the possible {quantity(name).low:g} to {quantity(name).high:g} {unit}".rstrip()
+
+
+def _check_unit(batch: Batch, name: str, unit: str, mine: Bools) -> None:
+    """Many different values beyond the range mean another unit, and then those inside it are wrong too."""
+    known, value = quantity(name), batch.value[mine]
+    drift = (known.high - known.low) / 50  # a sensor's zero wanders, as a pyranometer's does at night
+    beyond = value[(value > known.high) | (value < known.low - drift)]
+    beyond = beyond[np.isfinite(beyond) & ~np.isin(beyond, _CODES)]
+    if 10 * len(beyond) > len(value) and len(np.unique(beyond)) >= 3:
         raise InputError(
-            f"{batch.name} has {name} values such as {np.median(above):g}, beyond the possible "
-            f"{known.high:g} {known.unit}; give their unit with --unit {name}=UNIT"
+            f"{batch.name} has {name} values such as {np.sort(beyond)[len(beyond) // 2]:g}, beyond "
+            f"{_range(name, unit)}; give their unit with --unit {name}=UNIT, or another name to keep them as written"
+        )
+
+
+def _point_out_losses(batch: Batch, name: str, unit: str, mine: Bools, lost: Bools, job: Job) -> None:
+    """One station in another unit is a small share of a quantity's values, so each is looked at alone."""
+    if not lost.any():
+        return
+    losses, counts = (np.bincount(batch.position[rows], minlength=len(batch.series)) for rows in (lost, mine))
+    worst = np.flatnonzero(20 * losses > counts)
+    if len(worst):
+        example = batch.value[lost & (batch.position == worst[0])][0]
+        job.note(
+            f"{name} at {some([batch.series[n].station for n in worst.tolist()], 3)} loses {losses[worst].sum():,} of "
+            f"{counts[worst].sum():,} readings, such as {example:g}, beyond {_range(name, unit)}; "
+            f"if they are in another unit, state it, or give them another name"
         )
 
 

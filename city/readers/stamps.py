@@ -1,6 +1,7 @@
 """Times as a file writes them, and the instants that they stand for."""
 
 import calendar
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones
@@ -22,9 +23,10 @@ _TIME = (
     r" ?(?P<half>[ap])?(?:\.? ?m\.?)?)?"
     r" ?(?P<zone>z|utc|gmt|[cew]es?t|[ecmp][sd]t)? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
+_INTERVAL = r"(?<![\d:])(\d\d?):(\d\d) ?[-–] ?(\d\d?):(\d\d)$"
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
 _MONTHS = {name.lower(): n for n, name in enumerate(calendar.month_abbr)}
-_MONTHS |= {"ene": 1, "abr": 4, "ago": 8, "dic": 12}
+_MONTHS |= {"ene": 1, "abr": 4, "ago": 8, "dic": 12, "mrz": 3, "mai": 5, "okt": 10, "dez": 12}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _LIKELY_ZONES = "Europe/Madrid Europe/London Europe/Athens America/New_York America/Chicago America/Denver "
@@ -62,7 +64,9 @@ class Stamps:
 
 def clock_of(year: Floats, month: Floats, day: Floats) -> Floats:
     """The start of each date, or NaN where the calendar has no such day."""
-    real = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
+    grouped = (year > 1.9) & (year < 2.2) & (year % 1 > 0).any()  # a spreadsheet writes 2023 as 2.023
+    year = np.where(grouped, np.round(year * 1000), np.where(year < 100, year + 2000, year))
+    real = (year % 1 == 0) & (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
     months = np.where(real, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
     first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
     return np.where(real & (day <= following - first), (first + day - 1) * DAY_S, np.nan)
@@ -82,12 +86,18 @@ def typed_stamps(cells: pa.ChunkedArray) -> Stamps:
 def text_stamps(sheet: Sheet, texts: list[str], time_format: str | None, day_first: bool | None) -> Stamps:
     """The stamps of distinct texts. `day_first` is what the publisher is known to write."""
     cells = pd.Series(texts, dtype="str").str.normalize("NFKC").str.replace(r"\s+", " ", regex=True)
+    cells = _interval_starts(cells)
     if time_format:
         formatted = _formatted(sheet, cells, time_format)
         # One --time-format serves every file of a command, and ISO times cannot be misread.
         if not np.isnan(formatted.clock_s).all() or not cells.str.match(r"\d{4}-\d\d-\d\d").any():
             return formatted
-    cells = cells.str.lower().str.replace("−", "-")
+    cells = (
+        cells.str.lower()
+        .str.replace("−", "-")
+        .str.replace("mär", "mar")
+        .str.replace(r"(/\d\d?/[12])\.(\d{3})\b", r"\1\2", regex=True)
+    )
     counts = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy(float)
     compact = cells.str.match(_COMPACT + r"(?:$|[t ]?\d\d$|[t ]?\d{4}$|[t ]?\d{6}(?:$|\D)|[t ]\d)")
     if 2 * np.count_nonzero(~np.isnan(counts) & ~compact) > np.count_nonzero(cells != ""):
@@ -97,6 +107,18 @@ def text_stamps(sheet: Sheet, texts: list[str], time_format: str | None, day_fir
         cells = cells.str.replace(r"^(\S+ \d\d)(\d\d)", r"\1:\2", regex=True)
         cells = cells.str.replace(r"^(\S+ \d\d:\d\d)(\d\d)", r"\1:\2", regex=True)
     return _written(sheet, cells, day_first)
+
+
+def _interval_starts(cells: pd.Series) -> pd.Series:
+    """`08:00-09:00` is 08:00. It differs from a time and its offset in that the second part moves with the first."""
+    if not any(re.search(_INTERVAL, cell) for cell in cells.head(100)):
+        return cells
+    parts = cells.str.extract(_INTERVAL).dropna().astype(int)
+    start, end = parts[0] * 60 + parts[1], parts[2] * 60 + parts[3]
+    moves = start.nunique() > 1 and ((end - start) % 1440).nunique() == 1
+    if moves or end.nunique() > 8 or cells.str.contains(r"\d [-–] \d\d?:\d\d$").any():
+        return cells.str.replace(r"(:\d\d) ?[-–] ?\d\d?:\d\d$", r"\1", regex=True)
+    return cells
 
 
 def _formatted(sheet: Sheet, cells: pd.Series, time_format: str) -> Stamps:

@@ -13,10 +13,10 @@ import pyarrow as pa
 from thinsense.city.arrays import Ints
 from thinsense.city.quantities import KINDS, QUANTITIES
 from thinsense.city.readers.batch import Batch, Series, readings
-from thinsense.city.readers.names import ROLES, is_label, key, quantity_and_unit, split_unit, words
+from thinsense.city.readers.names import ROLES, SUMMARIES, is_label, key, quantity_and_unit, split_unit, words
 from thinsense.city.readers.numbers import BLANKS, is_number, numbers
 from thinsense.city.readers.options import CALIFORNIA, Job
-from thinsense.city.readers.places import station_details, station_ids
+from thinsense.city.readers.places import plain_ids, station_details, station_ids
 from thinsense.city.readers.sheet import Sheet
 from thinsense.city.readers.stamps import Stamps, instants
 from thinsense.city.readers.time_columns import TimeColumns
@@ -139,8 +139,7 @@ def _stated_quantity(sheet: Sheet, job: Job) -> str | None:
 
 
 def _detector_id(name: str) -> str:
-    """A column's name without its unit, and without the number format that a spreadsheet gave it."""
-    name = re.sub(r"^(\d+)\.0$", r"\1", split_unit(name)[0])
+    """A detector's number without grouped thousands."""
     digits = re.sub(r"(?<=^\d{3})[,. ]", "", unicodedata.normalize("NFKC", name))
     return digits if _CALTRANS_ID.fullmatch(digits) else name
 
@@ -154,7 +153,7 @@ def _column_series(sheet: Sheet, columns: list[int], job: Job, by_station: bool)
     if len(columns) == 1 and sheet.keys[columns[0]] in ROLES["value"]:
         return [Series("", _stated_quantity(sheet, job) or "value", found[0][1])]
     if not by_station and not any(quantity in QUANTITIES for quantity, _ in found):
-        ids = [_detector_id(name) for name in names]
+        ids = [_detector_id(name) for name in plain_ids(sheet, [split_unit(name)[0] for name in names])]
         forms = {re.sub(r"\d+", "0", name) for name in ids}
         numbered = all(_DETECTOR_FORM.fullmatch(form) for form in forms)
         quantity = "speed" if all(map(_CALTRANS_ID.fullmatch, ids)) else _stated_quantity(sheet, job)
@@ -163,6 +162,8 @@ def _column_series(sheet: Sheet, columns: list[int], job: Job, by_station: bool)
             if not all(map(_CALTRANS_ID.fullmatch, ids)) and not job.options.units:
                 job.note(f"each column is read as one station's {quantity}; --unit names another quantity")
             return [Series(name, quantity, unit) for name, (_, unit) in zip(ids, found, strict=True)]
+        if len(names) > 1:
+            job.note("each column is read as a quantity; if they are stations, name their quantity with --unit Q=UNIT")
     # Of two columns for one quantity, the one that spells it out gets it and the other keeps its name.
     owner = {found[n][0]: n for n in sorted(range(len(names)), key=lambda n: (names[n] == found[n][0], -n))}
     return [
@@ -171,17 +172,33 @@ def _column_series(sheet: Sheet, columns: list[int], job: Job, by_station: bool)
     ]
 
 
+def _summaries(sheet: Sheet, columns: list[int], job: Job) -> list[int]:
+    """Where each column is a station, one named `Average` or `Total` is none."""
+    sums = [n for n in columns if sheet.keys[n] in SUMMARIES]
+    others = [n for n in columns if n not in sums]
+    if not sums or len(others) < 2 or sheet.role("station") is not None:
+        return []
+    if not _column_series(sheet, others, job, False)[0].station:
+        return []
+    job.note(f"the column {sheet.header[sums[0]]!r} of {sheet.name} is left out: it is not a station")
+    return sums
+
+
 def table_batch(sheet: Sheet, time: TimeColumns, columns: list[int], job: Job) -> Batch:
     stamps = time.stamps(sheet, job)
+    sums = _summaries(sheet, columns, job)
+    columns = [n for n in columns if n not in sums]
     nowhere = np.zeros(sheet.rows, np.int64), [""]
     quantity_at = _quantity_column(sheet, columns[0]) if columns == [sheet.role("value")] else None
     quantity, quantities = nowhere if quantity_at is None else sheet.labels(quantity_at)
     unit_at = sheet.role("unit") if len(columns) == 1 else None
     unit, units = nowhere if unit_at is None else sheet.labels(unit_at)
-    taken = {*time.every, *columns, *(n for n in (quantity_at, unit_at) if n is not None)}
+    taken = {*time.every, *sums, *columns, *(n for n in (quantity_at, unit_at) if n is not None)}
     for n in sorted(set(range(len(sheet.header))) - taken):
         if quantity_at is None and quantity_and_unit(sheet.header[n])[0] in QUANTITIES:
             job.note(f"the column {sheet.header[n]!r} of {sheet.name} is left out: it holds no readings")
+        elif n and not sheet.header[n] and any(map(is_number, sheet.sample(n))):
+            job.note(f"column {n + 1} of {sheet.name} is left out: it has no name")
     station_at = _station_column(sheet, stamps, taken, quantity)
     station, ids = nowhere if station_at is None else station_ids(sheet, station_at)
 

@@ -16,7 +16,7 @@ from thinsense.city.readers.sheet import DATE_LIKE, Sheet
 from thinsense.city.readers.stamps import Stamps, clock_of, text_stamps, typed_stamps
 from thinsense.city.times import DAY_S, HOUR_S
 
-_TIME_OF_DAY = re.compile(r"(?i)\d{1,2}(?::\d\d|\.\d\d\.\d\d| ?[ap]m$)")
+_TIME_OF_DAY = re.compile(r"(?i)\d{1,2}(?::\d\d|h\d\d$|\.\d\d\.\d\d| ?[ap]m$)")
 _DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
@@ -53,8 +53,8 @@ class TimeColumns:
             named.append(0)  # pandas leaves its index unnamed
         parts = {n for n, key in enumerate(sheet.keys) if any(key in ROLES[part] for part in _PARTS)}
         in_parts = all(sheet.role(part) is not None for part in _PARTS[:3])
-        # On their own, `min` may be a minimum and `HR` a humidity.
-        parts = {n for n in parts if in_parts or sheet.keys[n] not in ("min", "hr")}
+        # On their own, `min` may be a minimum, `HR` a humidity and `Tag` a name.
+        parts = {n for n in parts if in_parts or sheet.keys[n] not in ("min", "hr", "tag")}
         every = frozenset((*dated, *clocks, *named, *parts))
         if not (dated or named or in_parts):
             return None
@@ -72,7 +72,7 @@ class TimeColumns:
     def stamps(self, sheet: Sheet, job: Job, day_first: bool | None = None) -> Stamps:
         if self.main is None:
             year, month, day = (self._part(sheet, part) for part in _PARTS[:3])
-            stamps = Stamps.of(clock_of(np.where(year < 100, year + 2000, year), month, day))
+            stamps = Stamps.of(clock_of(year, month, day))
             stamps = replace(stamps, date_only=np.ones(sheet.rows, bool))
         elif pa.types.is_temporal(sheet.columns[self.main].type):
             stamps = typed_stamps(sheet.columns[self.main])

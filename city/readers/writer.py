@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 from pathlib import Path
 
 import numpy as np
@@ -12,32 +11,34 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from thinsense.city.documents import replacing
 from thinsense.city.errors import InputError
 
 _FORMULA = r"^('*\s*[=+\-@])"
 
 
+def check_table_name(path: Path, *inputs: Path | None) -> None:
+    """Found out before the work is done: the name says which format, and is not that of an input."""
+    if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
+        raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
+    place = path.expanduser().resolve()
+    for given in filter(None, inputs):
+        if given.expanduser().resolve() == place:
+            raise InputError(f"{path} is also the input, and would be lost; give -o another name")
+        if given.expanduser().resolve() in place.parents and place.exists():
+            raise InputError(f"{path} is part of the input {given}, and would be lost; give -o another name")
+
+
 def write_table(table: pd.DataFrame, path: Path | str) -> None:
     """Writes `.csv`, `.csv.gz` or `.parquet`. The file appears whole or not at all."""
     path = Path(path).expanduser()
-    name = path.name.lower()
-    if not name.endswith((".csv", ".csv.gz", ".parquet")):
-        raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            if name.endswith(".parquet"):
-                pq.write_table(pa.Table.from_pandas(table, preserve_index=False), partial, compression="zstd")
-            else:
-                with pa.output_stream(partial, "gzip" if name.endswith(".gz") else None) as stream:
-                    _write_csv(table, stream)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"cannot write {path} ({cause}); choose another place") from None
+    check_table_name(path)
+    with replacing(path) as partial:
+        if path.suffix.lower() == ".parquet":
+            pq.write_table(pa.Table.from_pandas(table, preserve_index=False), partial, compression="zstd")
+        else:
+            with pa.output_stream(partial, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
+                _write_csv(table, stream)
 
 
 def _write_csv(table: pd.DataFrame, stream: pa.NativeFile) -> None:

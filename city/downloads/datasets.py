@@ -1,0 +1,67 @@
+"""The data sets that can be downloaded, by name."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from thinsense.city.downloads import madrid, nyc
+from thinsense.city.downloads.transfer import Transfer, Watcher, check_table
+from thinsense.city.errors import InputError
+from thinsense.city.selector import suggest
+
+_SPEEDS = "https://zenodo.org/records/5146275/files/{}.csv?download=1"
+_GRAPH = "https://raw.githubusercontent.com/liyaguang/DCRNN/602afd9/data/sensor_graph/{}.csv"
+_FREEWAYS = {
+    "metr-la": ("METR-LA", "graph_sensor_locations", "distances_la_2012"),
+    "pems-bay": ("PEMS-BAY", "graph_sensor_locations_bay", "distances_bay_2017"),
+}
+NAMES = ("madrid", *_FREEWAYS, "nyc-311")
+
+
+def download(
+    name: str,
+    folder: Path | str | None = None,
+    *,
+    start: date | str | None = None,
+    end: date | str | None = None,
+    parts: Sequence[str] = (),
+    mirror: str | None = None,
+    watch: Watcher = lambda task, share: None,
+) -> Path:
+    """Fetches `madrid`, `metr-la`, `pems-bay` or `nyc-311` into `folder`, by default `data/NAME`, and gives it.
+
+    Files that are already there are kept. `start` and `end` are the first and last day, for Madrid and 311.
+    `parts` are any of Madrid's air, weather, noise and traffic. `mirror` replaces each publisher's host.
+    """
+    if name not in NAMES:
+        raise InputError(f"there is no data set {name!r}; {suggest(name, NAMES)}")
+    if parts and name != "madrid":
+        raise InputError(f"{name} has no parts; leave out --part")
+    if unknown := sorted(set(parts) - set(madrid.PARTS)):
+        raise InputError(f"Madrid has no part {unknown[0]!r}; choose among {', '.join(madrid.PARTS)}")
+    transfer = Transfer(Path(folder or Path("data", name)).expanduser(), mirror, watch)
+    with transfer.session:
+        if name == "madrid":
+            if "traffic" in parts and not (start or end):
+                raise InputError("Madrid's traffic is about 750 MB a month, unpacked; give --start and --end")
+            span = _span(start, end) if start or end else madrid.DEFAULT_SPAN
+            madrid.fetch(transfer, *span, parts or madrid.DEFAULT_PARTS)
+        elif name == "nyc-311":
+            nyc.fetch(transfer, *_span(start, end))
+        elif start or end:
+            raise InputError(f"{name} comes whole; leave out --start and --end")
+        else:
+            for address, stem in zip((_SPEEDS, _GRAPH, _GRAPH), _FREEWAYS[name], strict=True):
+                if not transfer.has(f"{stem}.csv"):
+                    transfer.save(address.format(stem), f"{stem}.csv", check_table)
+    return transfer.folder
+
+
+def _span(start: date | str | None, end: date | str | None) -> tuple[date, date]:
+    try:
+        first, last = (date.fromisoformat(str(day)) for day in (start, end))
+    except ValueError:
+        raise InputError("give the first and the last day, as in --start 2023-03-01 --end 2023-03-31") from None
+    if first > last:
+        raise InputError(f"--start {first} is after --end {last}; swap them")
+    return first, last

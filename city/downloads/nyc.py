@@ -1,0 +1,49 @@
+"""New York's 311 requests, through Socrata's paged API: a file for each day."""
+
+from datetime import date, timedelta
+from typing import BinaryIO
+
+import pandas as pd
+
+from thinsense.city.downloads.transfer import Transfer
+from thinsense.city.errors import InputError
+from thinsense.city.readers import write_table
+
+PORTAL = "https://data.cityofnewyork.us"
+FIRST_DAY = date(2010, 1, 1)
+PAGE_ROWS = 50_000
+
+_COLUMNS = ["unique_key", "created_date", "complaint_type", "descriptor", "latitude", "longitude"]
+
+
+def fetch(transfer: Transfer, start: date, end: date) -> None:
+    days = [
+        max(start, FIRST_DAY) + timedelta(n) for n in range((min(end, date.today()) - max(start, FIRST_DAY)).days + 1)
+    ]
+    if not days:
+        raise InputError(f"311 requests run from {FIRST_DAY} to today; choose --start and --end between them")
+    for n, day in enumerate(days):
+        if not transfer.has(name := f"{day}.parquet", day):
+            transfer.watch("Downloading 311 requests", n / len(days))
+            write_table(_day(transfer, day), transfer.folder / name)
+
+
+def _day(transfer: Transfer, day: date) -> pd.DataFrame:
+    url = f"{PORTAL}/resource/{'erm2-nwe9' if day.year >= 2020 else '76ig-c548'}.csv"
+    query: dict[str, str | int] = {
+        "$select": ",".join(_COLUMNS),
+        "$where": f"created_date >= '{day}T00:00:00' AND created_date < '{day + timedelta(1)}T00:00:00'",
+        "$order": "created_date,unique_key",
+        "$limit": PAGE_ROWS,
+    }
+    pages: list[pd.DataFrame] = []
+    # Only an empty page is the end: a server may give fewer rows than were asked for.
+    while not pages or len(pages[-1]):
+        pages.append(transfer.parsed(url, {**query, "$offset": sum(map(len, pages))}, _page))
+        if len(pages) > 1 and pages[-1].equals(pages[-2]):
+            raise InputError(f"{url} gives the same page for every offset; export the requests by hand")
+    return pd.concat(pages).drop_duplicates("unique_key")
+
+
+def _page(file: BinaryIO) -> pd.DataFrame:
+    return pd.read_csv(file, dtype="str", keep_default_na=False, usecols=_COLUMNS)
