@@ -48,10 +48,10 @@ def _points(path: Path) -> Sheet:
         rows = []
     if not rows:
         raise InputError(f"{path} is not GeoJSON with a list of point features; export it as a FeatureCollection")
-    columns = [
-        pa.chunked_array([["" if cell is None else str(cell) for cell in cells]]) for cells in zip(*rows, strict=True)
-    ]
-    return Sheet(path.name, ["station", "kind", "district", "longitude", "latitude"], lambda: columns)
+    named = zip(("station", "kind", "district", "longitude", "latitude"), zip(*rows, strict=True), strict=True)
+    given = {name: cells for name, cells in named if any(cells) or name not in ("kind", "district")}
+    columns = [pa.chunked_array([["" if cell is None else str(cell) for cell in cells]]) for cells in given.values()]
+    return Sheet(path.name, list(given), lambda: columns)
 
 
 def _point(feature: Any, number: int, path: Path) -> tuple[Any, ...]:

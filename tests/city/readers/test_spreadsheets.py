@@ -15,6 +15,7 @@ FORMS = {
     "intervals": "date,hour,site,NO2\n2023-03-13,08:00-09:00,120340,1.5\n2023-03-13,09:00-10:00,120340,2.5",
     "spaced intervals": "time,site,NO2\n2023-03-13 08:00 - 09:00,120340,1.5\n2023-03-13 09:00 - 10:00,120340,2.5",
     "a column for each time": "date,site,parameter,07:00,08:00,09:00,Total\n2023-03-13,120340,NO2,,1.5,2.5,4",
+    "an average beside the stations": "time,120340,120341,Average\n2023-03-13 08:00,1.5,,1.5\n2023-03-13 09:00,2.5,,2.5",
     "InfluxDB": "_time,_value,_field,_measurement,device\n"
     "2023-03-13T07:00:00Z,1.5,no2,air,120340\n2023-03-13T08:00:00Z,2.5,no2,air,120340",
 }
@@ -22,7 +23,7 @@ FORMS = {
 
 @pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
 def test_each_form_gives_the_same_readings(load, rows, text):
-    assert rows(load(text)) == EXPECTED
+    assert rows(load(text, "no2.csv" if "Average" in text else "data.csv")) == EXPECTED
 
 
 def test_an_offset_is_not_taken_for_the_end_of_an_interval(load, rows):
