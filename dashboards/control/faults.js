@@ -9,9 +9,11 @@ const FAULTS = ["dead", "stuck", "drifting", "noisy", "blackout"];
 /** In a selector `,` and `&` join terms, so a name that holds one is written as a glob. */
 const pattern = (name) => (/[,&]/.test(name) ? name.replace(/[[*?]/g, "[$&]").replace(/[,&]/g, "?") : name);
 
-function group({ city }) {
+/** The chosen kind and district. Its size leaves out retired nodes, which are off already. */
+function group({ city, conditions }) {
   const chosen = ["kind", "district"].map((key) => [key, byId(key).value]).filter(([, name]) => name);
-  const size = city.nodes.station.filter((_, node) => chosen.every(([key, name]) => city.nodes[key][node] === name)).length;
+  const within = (node) => chosen.every(([key, name]) => city.nodes[key][node] === name);
+  const size = conditions.filter((condition, node) => condition !== "retired" && within(node)).length;
   return { size, selector: chosen.map(([key, name]) => `${key}=${pattern(name)}`).join(" & ") || "all" };
 }
 

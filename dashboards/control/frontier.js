@@ -29,7 +29,7 @@ function draw({ state }) {
   const all = [...curve, ...trail];
   if (!all.length) return showEmpty(element, planned.ready ? "Nothing to plan" : "Planning…");
 
-  const [right, high] = [0, 1].map((axis) => Math.max(...all.map((point) => point[axis]), axis ? 0 : 1));
+  const [right, high] = [0, 1].map((axis) => Math.max(...all.map((point) => point[axis]), 1));
   // Most of the gain comes from the first few percent, which a square-root scale spreads out.
   const marks = [0, 0.05, 0.25, 0.5, 1].map((mark) => [mark, percent(mark)]);
   const { x, y, add, line, top } = plot(element, [0, right], marks, [0, high], Math.sqrt);

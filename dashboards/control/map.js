@@ -7,6 +7,7 @@ import { cheapest, layOut } from "./places.js";
 
 const MARGIN = { side: 22, top: 54, bottom: 26 };
 const MAX_ZOOM = 200;
+const LEAST_RADIUS = 1.6;
 
 export class CityMap {
   #frame = 0;
@@ -90,15 +91,18 @@ export class CityMap {
     const project = this.projection();
     const pixels = places.nodes.map(project);
     const spacing = (this.zoom * Math.min(canvas.clientWidth, canvas.clientHeight)) / Math.sqrt(pixels.length);
-    const radius = Math.min(Math.max(spacing / 7.5, 1.6), 6.5);
+    const radius = Math.min(Math.max(spacing / 7.5, LEAST_RADIUS), 6.5);
     const stamp = (mark, [x, y]) => {
       const size = mark.width / devicePixelRatio;
       if (x < -size || y < -size || x > canvas.clientWidth + size || y > canvas.clientHeight + size) return;
       pen.drawImage(mark, x - size / 2, y - size / 2, size, size);
     };
 
-    this.#drawRoads(pen, pixels, radius);
+    const strokeRoads = this.#roads(pen, pixels, radius);
+    strokeRoads(0);
     for (const condition of Object.keys(CONDITIONS)) {
+      // In a crowd the nodes would bury the jams, so those are drawn again, under only what has failed.
+      if (condition === "failed" && radius === LEAST_RADIUS) strokeRoads(3);
       const marks = new Map(view.kinds.map((kind) => [kind, nodeMark(kind, condition, radius)]));
       pixels.forEach((pixel, node) => {
         if (view.conditions[node] === condition) stamp(marks.get(view.city.nodes.kind[node]), pixel);
@@ -108,17 +112,17 @@ export class CityMap {
       const down = view.state.gateways_down.includes(gateway);
       if (places.gateways[index]) stamp(gatewayMark(down, 7), project(places.gateways[index]));
     });
-    for (const [tone, width] of [["map", 5], ["ink", 2]]) {
-      Object.assign(pen, { strokeStyle: colour(tone), lineWidth: width });
-      pen.beginPath();
-      pen.arc(...pixels[view.node], radius + 8, 0, 2 * Math.PI);
-      pen.stroke();
-    }
+    Object.assign(pen, { fillStyle: colour("map"), strokeStyle: colour("ink"), lineWidth: 2 });
+    pen.beginPath();
+    pen.arc(...pixels[view.node], 11, 0, 2 * Math.PI);
+    pen.fill();
+    pen.stroke();
+    stamp(nodeMark(view.city.nodes.kind[view.node], view.conditions[view.node], 5), pixels[view.node]);
     if (places.toScale) this.#drawScale(pen);
   }
 
-  /** Each half of a road takes the level of its own end, and a worse level is also wider. */
-  #drawRoads(pen, pixels, radius) {
+  /** A function that strokes the roads from a rank up. Each half has its own end's level, and worse is also wider. */
+  #roads(pen, pixels, radius) {
     const { city, state } = this.view;
     const paths = ["road", ...LEVELS].map((tone) => ({ tone, path: new Path2D() }));
     const stretch = (node, to) => {
@@ -134,11 +138,13 @@ export class CityMap {
     const discs = city.roads.length === 0;
     if (discs) pixels.forEach(([x, y], node) => state.level[node] >= 0 && stretch(node, [x + 0.01, y]));
     pen.lineCap = "round";
-    paths.forEach(({ tone, path }, rank) => {
-      pen.strokeStyle = colour(tone);
-      pen.lineWidth = radius * (discs ? 3.6 : [0.5, 0.6, 0.8, 1.15, 1.6][rank]);
-      pen.stroke(path);
-    });
+    return (first) => {
+      for (let rank = first; rank < paths.length; rank++) {
+        pen.strokeStyle = colour(paths[rank].tone);
+        pen.lineWidth = radius * (discs ? 3.6 : [0.5, 0.6, 0.8, 1.15, 1.6][rank]);
+        pen.stroke(paths[rank].path);
+      }
+    };
   }
 
   #drawScale(pen) {

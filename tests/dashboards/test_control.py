@@ -1,11 +1,12 @@
 """The control page in Chromium, on a real run."""
 
+import subprocess
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
-from rig import LiveRun, eventually, program, small_city
+from rig import THINSENSE, LiveRun, eventually, program, small_city
 
 from thinsense.city.synthetic.city import DEFAULT_PERIODS
 
@@ -60,7 +61,7 @@ def opened(browser, run, link):
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.goto(link)
-        expect(page.locator("#node-source")).not_to_be_empty()
+        expect(page.locator("#node-state")).not_to_be_empty()
         yield page, problems
         assert [url for url in requests if not url.startswith(run.url + "/")] == []
 
@@ -194,3 +195,39 @@ def test_off_loopback_the_link_carries_the_token_and_the_page_says_when_the_run_
             expect(page.locator("#node-state")).to_have_text("Failed")
             run.interrupt()
             expect(page.locator("#banner")).to_contain_text("The run has ended")
+
+
+def test_with_no_simulator_what_needs_one_is_off_until_it_joins(browser, town, mosquitto, tmp_path):
+    broker = "--broker", f"mqtt://127.0.0.1:{mosquitto.address.port}"
+    with (
+        LiveRun("core", town, *broker, "--port", 0, cwd=tmp_path) as core,
+        opened(browser, core, core.url) as (page, problems),
+    ):
+        expect(page.locator("#no-simulator")).to_be_visible()
+        expect(page.locator("#bandwidth-note")).to_have_text("not measured")
+        for control in ("#pause", "#fail-node", "#fail-group", "#budget"):
+            expect(page.locator(control)).to_be_disabled()
+        with subprocess.Popen([*THINSENSE, "sim", town, *broker], cwd=tmp_path) as simulator:
+            try:
+                expect(page.locator("#pause")).to_be_enabled()
+                expect(page.locator("#heard")).to_have_text("25")
+            finally:
+                simulator.kill()
+        assert problems == []
+
+
+def test_nodes_with_no_coordinates_lie_in_a_grid(browser, tmp_path):
+    times = pd.date_range("2026-01-05", periods=24 * 14, freq="h", tz="UTC")
+    rows = pd.DataFrame({"time": times, "quantity": "temperature"}).merge(pd.Series([*"abcd"], name="station"), "cross")
+    rows.assign(value=np.random.default_rng(0).normal(10, 1, len(rows))).to_csv(tmp_path / "bare.csv", index=False)
+    (tmp_path / "bare.yaml").write_text("{data: {path: bare.csv}, model: peers, congestion: none, speed: 3600}")
+    with (
+        LiveRun("run", "bare.yaml", "--port", 0, cwd=tmp_path) as run,
+        opened(browser, run, run.url) as (page, problems),
+    ):
+        page.get_by_label("Find a node").fill("a")
+        for key, station in (("ArrowRight", "b"), ("ArrowDown", "d"), ("ArrowLeft", "c")):
+            page.locator("#map").press(key)
+            expect(page.locator("#node-name")).to_have_text(station)
+        expect(page.get_by_label("Place of the report")).to_have_value("city")
+        assert problems == []
