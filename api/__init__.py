@@ -7,9 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
+    "city.downloads": ["download"],
     "city.errors": ["InputError"],
-    "city.readers": ["ReadOptions", "read", "read_reports"],
-    "cli.launch": ["run"],
+    "city.readers": ["ReadOptions", "convert", "inspect", "read", "read_reports"],
+    "cli.launch": ["run", "run_core", "run_sim"],
     "cli.remote": ["fail", "restore", "status"],
     "core.congestion.model": ["CongestionModel"],
     "core.congestion.tasks": ["predict_congestion", "train_congestion"],
@@ -22,15 +23,21 @@ _HOMES = {
     "studies.rivals": ["compare"],
     "studies.dmf": ["reproduce_dmf"],
     "core.run_folder": ["Run"],
+    "sim.sweeps": ["sweep"],
     "sim.scenario": ["Scenario", "load_scenario"],
 }
 
 if TYPE_CHECKING:
+    from thinsense.city.downloads import download as download
     from thinsense.city.errors import InputError as InputError
     from thinsense.city.readers import ReadOptions as ReadOptions
+    from thinsense.city.readers import convert as convert
+    from thinsense.city.readers import inspect as inspect
     from thinsense.city.readers import read as read
     from thinsense.city.readers import read_reports as read_reports
     from thinsense.cli.launch import run as run
+    from thinsense.cli.launch import run_core as run_core
+    from thinsense.cli.launch import run_sim as run_sim
     from thinsense.cli.remote import fail as fail
     from thinsense.cli.remote import restore as restore
     from thinsense.cli.remote import status as status
@@ -46,6 +53,7 @@ if TYPE_CHECKING:
     from thinsense.sim.planning import plan as plan
     from thinsense.sim.scenario import Scenario as Scenario
     from thinsense.sim.scenario import load_scenario as load_scenario
+    from thinsense.sim.sweeps import sweep as sweep
     from thinsense.studies.congestion import reproduce_congestion as reproduce_congestion
     from thinsense.studies.dmf import reproduce_dmf as reproduce_dmf
     from thinsense.studies.rivals import compare as compare

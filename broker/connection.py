@@ -29,6 +29,9 @@ class Transport(Protocol):
     @property
     def connected(self) -> bool: ...
 
+    @property
+    def unacknowledged(self) -> int: ...
+
     def publish(self, messages: Iterable[Message]) -> None: ...
 
     def poll(self, timeout_s: float) -> list[Message]: ...
@@ -56,7 +59,7 @@ class Connection:
         self._address = address
         self._subscriptions = subscriptions
         self._received: list[Message] = []
-        self._unacknowledged: list[int] = []
+        self._to_acknowledge: list[int] = []
         self._refusal: str | None = None
         self._subscribed = False
         self._retry_at = 0.0
@@ -112,6 +115,11 @@ class Connection:
         return self._client.is_connected() and self._socket is not None
 
     @property
+    def unacknowledged(self) -> int:
+        """How many of our messages the broker has yet to confirm."""
+        return len(self._client._out_messages)
+
+    @property
     def _socket(self) -> BufferedSocket | None:
         return cast(BufferedSocket | None, self._client.socket())
 
@@ -130,7 +138,7 @@ class Connection:
             time.sleep(min(timeout_s, _RETRY_S))
         else:
             self._retry_at = time.monotonic() + _RETRY_S
-            self._unacknowledged.clear()  # their numbers belonged to the old connection
+            self._to_acknowledge.clear()  # their numbers belonged to the old connection
             with suppress(OSError):
                 self._client.reconnect()
         received, self._received = self._received, []
@@ -138,15 +146,15 @@ class Connection:
 
     def acknowledge(self) -> None:
         """Tell the broker that everything given by `poll` is safe with us."""
-        for number in self._unacknowledged:
+        for number in self._to_acknowledge:
             self._client.ack(number, 1)
-        self._unacknowledged.clear()
+        self._to_acknowledge.clear()
         if self._socket:
             self._socket.flush()
 
     def close(self) -> None:
         deadline = time.monotonic() + 2
-        while self._socket and self._socket.outgoing and time.monotonic() < deadline:
+        while self._socket and (self._socket.outgoing or self.unacknowledged) and time.monotonic() < deadline:
             self._exchange(0.05)
         self._client.disconnect()
 
@@ -179,4 +187,4 @@ class Connection:
     def _arrived(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         self._received.append(Message(message.topic, bytes(message.payload), message.qos))
         if message.qos:
-            self._unacknowledged.append(message.mid)
+            self._to_acknowledge.append(message.mid)

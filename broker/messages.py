@@ -1,7 +1,7 @@
 """What the simulator and the core say to each other, apart from uplinks."""
 
 import struct
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class Hello(BaseModel):
     gateways: list[dict[str, str | float]]
     scenario: str
     """The resolved scenario as YAML. The core stores it unread."""
+    changes: list[dict[str, Any]]
+    """The live commands so far. The core gives them back to a simulator that starts again."""
 
 
 class Mark(BaseModel):
@@ -64,6 +66,8 @@ class Progress(BaseModel):
     starved: bool
     """Nothing has arrived for a while. If the simulator is waiting, the broker has lost something."""
     done: bool
+    changes: list[dict[str, Any]] | None = None
+    """From the last hello. Only a heartbeat carries them."""
 
 
 class Command(BaseModel):

@@ -55,7 +55,7 @@ class SenmlCodec(TextCodec):
                 continue
             time_s = number(base["bt"]) + number(record.get("t", 0))
             value, unit = number(base["bv"]) + number(record["v"]), record.get("u", base["bu"])
-            if unit and name in QUANTITIES and name in self._units:
+            if unit and name in QUANTITIES and self._units.get(name):
                 value *= _FACTORS[self._units[name]][unit]
             readings.append(Reading(seconds(time_s + now_s * (time_s < _RELATIVE_BELOW_S)), name, value))
         return Contents(heads.get("seq", UNNUMBERED), seconds(heads["sent"]) if "sent" in heads else None, readings)

@@ -32,6 +32,13 @@ class Topics:
         """A stream that only a simulator sends: `hello`, `probe`, `reference`, `nodes`, `frontier` or `mark`."""
         return f"{self.inbound}sim/{stream}"
 
+    def estimate(self, station: str) -> str:
+        return f"thinsense/{self.city}/out/estimate/{level(station)}"
+
+    @property
+    def forecast(self) -> str:
+        return f"thinsense/{self.city}/out/forecast"
+
     @property
     def progress(self) -> str:
         return f"thinsense/{self.city}/core/progress"

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -16,26 +16,30 @@ from thinsense.broker.address import BrokerAddress
 from thinsense.broker.connection import Connection
 from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
+from thinsense.core import checkpoints
+from thinsense.core.engine import Engine, Setup
+from thinsense.core.journal import Journal
+from thinsense.core.models import ModelFolders, Models
 from thinsense.core.server import listen, serving
-from thinsense.core.silence import Reporting
-from thinsense.sim.training import Trained
+from thinsense.core.service import Service
 
 
 class CoreSettings(BaseModel):
-    city: str
-    models: Trained
+    setup: Setup
+    models: ModelFolders
     broker: BrokerAddress
     host: str
     port: int
     out: Path
-    retention_s: int | None
-    reporting: Reporting
 
 
 class Ready(BaseModel):
+    city: str
+    nodes: int
     url: str
     token: str | None
     text_problem: str | None
+    resumed: bool
 
 
 def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, ready: Callable[[Ready], None]) -> None:
@@ -43,30 +47,36 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
 
     from thinsense.core.access import is_loopback
     from thinsense.core.api import create_app
-    from thinsense.core.engine import Engine, Models
-    from thinsense.core.service import Service
-    from thinsense.core.store import Store
     from thinsense.dashboards.control import mount
 
-    models = Models.load(settings.models.dmf, settings.models.congestion, settings.models.text_problem)
-    topics = Topics(settings.city)
-    engine = Engine(models, topics, Store(settings.out, models.dmf.layout, settings.retention_s), settings.reporting)
+    engine = Engine(Models.load(settings.models), settings.setup, settings.out)
+    ingest, city = engine.ingest, settings.setup.city
     token = None if is_loopback(settings.host) else os.environ.get("THINSENSE_TOKEN") or secrets.token_urlsafe(24)
-    host = (
-        "localhost"
-        if settings.host in ("0.0.0.0", "::")
-        else f"[{settings.host}]"
-        if ":" in settings.host
-        else settings.host
-    )
-    url = f"http://{host}:{sock.getsockname()[1]}"
-    with closing(Connection(settings.broker, f"core-{secrets.token_hex(6)}", [f"{topics.inbound}#"])) as connection:
-        service = Service(engine, connection)
-        mount(app := create_app(service, token))
+    host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{sock.getsockname()[1]}"
+    journal = Journal(settings.out, city, engine.layout.fingerprint, ingest.on_wall_clock)
+    service = None
+    try:
         # A step's sums are small: more threads would only spin, and take the simulator's processor.
-        with serving(app, sock), threadpool_limits(1):
-            ready(Ready(url=url, token=token, text_problem=models.text_problem))
-            service.serve(stop)
+        with threadpool_limits(1):
+            checkpoints.resume(engine, journal)
+            with closing(Connection(settings.broker, journal.client, ingest.subscriptions, durable=True)) as connection:
+                service = Service(engine, connection, journal)
+                mount(app := create_app(service, token))
+                with serving(app, sock):
+                    nodes, problem = len(engine.layout.stations), engine.models.text_problem
+                    ready(
+                        Ready(
+                            city=city, nodes=nodes, url=url, token=token, text_problem=problem, resumed=journal.resumed
+                        )
+                    )
+                    service.serve(stop)
+    finally:
+        over = bool(service and service.done) if ingest.start_s else not journal.resumed
+        journal.close(discard=over)
+    if over:
+        with suppress(InputError):  # a clean session makes the broker forget the durable one
+            Connection(settings.broker, journal.client, [Topics(city).control]).close()
 
 
 def _child() -> None:

@@ -45,6 +45,7 @@ def train(
     console.print(f"Held out from {training.held_out_from[:10]}, with each station silent on one day in five:")
     scores = training.scores.assign(coverage=training.scores["coverage"].map("{:.0%}".format))
     maes = {"mae": f"{model} MAE", "peers_mae": "peers MAE", "calendar_mae": "calendar MAE"}
+    maes = {column: header for column, header in maes.items() if column != f"{model}_mae"}
     show_frame(scores, {"unit": "unit", "readings": "readings", **maes, "coverage": "in band"}, left=2)
     counts = {
         "exceedances": "exceedances",
@@ -88,6 +89,9 @@ def plan(
     ] = None,
     require: Annotated[str | None, Option(metavar="SELECTOR", help="What must stay.")] = None,
     spare: Annotated[bool, Option("--spare", help="Plan for the loss of any one kept station.")] = False,
+    audit: Annotated[
+        str | None, Option(metavar="SHARE", help="Of the retired stations, to stay on for scoring.")
+    ] = None,
     data: Annotated[Path | None, Option(metavar="PATH", help="The real data of a scenario.")] = None,
     seed: Seed = 0,
 ) -> None:
@@ -111,6 +115,7 @@ def plan(
             prices=numbers(price, "--price"),
             require=require,
             spare=spare,
+            audit=audit,
             options=reading.read_options(),
             seed=seed,
             watch=bar.task,
@@ -134,6 +139,8 @@ def plan(
     )
     show_frame(made.errors, ERROR_HEADERS, left=2)
     console.print(f"\n{feasibility(made)}")
+    if made.plan.audit:
+        console.print(f"Audit sensors, which are outside the budget: {', '.join(made.plan.audit)}")
     console.print(
         f"Keep {len(made.plan.keep):,} stations, at {made.share:.1%} of the cost. The plan is {output}, and its chart {page}"
     )

@@ -19,15 +19,15 @@ from thinsense.city.notes import note
 from thinsense.cli import core_process
 from thinsense.cli.core_process import CoreSettings, Ready
 from thinsense.cli.remote import DEFAULT_PORT, LOOPBACK
+from thinsense.core.journal import unfinished_run
 from thinsense.core.run_folder import Run
 from thinsense.core.server import listen
-from thinsense.core.store import check_unused
 from thinsense.sim.courier import Abandoned
 from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
-from thinsense.sim.stage import Stage, reporting_of
-from thinsense.sim.training import staged, train_models
+from thinsense.sim.stage import Stage, setup_of
+from thinsense.sim.training import ready_models, staged, train_models
 
 
 class Onlooker:
@@ -36,8 +36,8 @@ class Onlooker:
     def task(self, name: str, share: float) -> None:
         """What is being prepared, and the share of it that is done."""
 
-    def ready(self, stage: Stage, core: Ready) -> None:
-        """The core is listening."""
+    def ready(self, core: Ready, data: str) -> None:
+        """The core is listening. `data` says what it will hear."""
 
     def playing(self, simulation: Simulation) -> None:
         """Called often while the simulator runs."""
@@ -65,7 +65,10 @@ def run(
         _connect(address, scenario).close()  # a wrong address is found before any training
         stage = _stage(scenario, onlooker)
         simulation = Simulation(stage)
-        settings = _core_settings(stage, address, host, port, folder, onlooker)
+        if (unfinished_run(folder) or {}).get("run", stage.run_id) != stage.run_id:
+            raise InputError(f"{folder} holds another run, and a run never overwrites anything; give another --out")
+        setup, models = setup_of(stage.scenario, stage.layout), train_models(stage, onlooker.task)
+        settings = CoreSettings(setup=setup, models=models, broker=address, host=host, port=port, out=folder)
         onlooker.task("Starting the core", 0)
         assert core.stdin
         core.stdin.write(settings.model_dump_json().encode() + b"\n")
@@ -79,13 +82,13 @@ def run(
                 _answer(core)
 
         with _stopping() as stop:
-            onlooker.ready(stage, ready)
+            onlooker.ready(ready, _data(scenario))
             _play(simulation, address, stop, watch)
             core.wait()
     return Run(folder)
 
 
-def sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | None = None) -> None:
+def run_sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | None = None) -> None:
     """The simulator alone. It waits for a core on the broker, and returns once the last step is stored."""
     seeing, scenario, address = onlooker or Onlooker(), load_scenario(scenario), BrokerAddress.parse(broker)
     _connect(address, scenario).close()
@@ -96,7 +99,7 @@ def sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | No
         _play(simulation, address, stop, lambda: seeing.playing(simulation))
 
 
-def core(
+def run_core(
     scenario: str | Path | Scenario = "demo",
     *,
     broker: str,
@@ -105,21 +108,29 @@ def core(
     out: str | Path | None = None,
     onlooker: Onlooker | None = None,
 ) -> Run:
-    """The core alone, in this process, with the scenario's models. It returns when the run ends, or at Ctrl-C."""
+    """The core alone, in this process, for a simulator or for the scenario's `live` sensors.
+
+    It returns when the run ends, or at Ctrl-C. Started again on the same `out`, it resumes.
+    """
     seeing, scenario, address = onlooker or Onlooker(), load_scenario(scenario), BrokerAddress.parse(broker)
     folder = _folder(scenario, out)
     listen(host, port).close()
-    _connect(address, scenario).close()
-    stage = _stage(scenario, seeing)
-    settings = _core_settings(stage, address, host, port, folder, seeing)
+    if scenario.live and not scenario.live.nodes:
+        models, layout = ready_models(scenario)
+    else:
+        stage = _stage(scenario, seeing)
+        models, layout = train_models(stage, seeing.task), stage.layout
+    settings = CoreSettings(
+        setup=setup_of(scenario, layout), models=models, broker=address, host=host, port=port, out=folder
+    )
     with listen(host, port) as sock, _stopping() as stop:
-        core_process.serve(settings, sock, stop, lambda ready: seeing.ready(stage, ready))
+        core_process.serve(settings, sock, stop, lambda ready: seeing.ready(ready, _data(scenario)))
     return Run(folder)
 
 
 def _folder(scenario: Scenario, out: str | Path | None) -> Path:
     folder = Path(out or f"runs/{scenario.name}-{datetime.now():%Y%m%d-%H%M%S}")
-    check_unused(folder)
+    unfinished_run(folder)
     return folder
 
 
@@ -133,20 +144,10 @@ def _stage(scenario: Scenario, onlooker: Onlooker) -> Stage:
     return staged(scenario)
 
 
-def _core_settings(
-    stage: Stage, broker: BrokerAddress, host: str, port: int, folder: Path, onlooker: Onlooker
-) -> CoreSettings:
-    scenario, models = stage.scenario, train_models(stage, onlooker.task)
-    return CoreSettings(
-        city=scenario.name,
-        models=models,
-        broker=broker,
-        host=host,
-        port=port,
-        out=folder,
-        retention_s=scenario.retention,
-        reporting=reporting_of(scenario, stage.layout),
-    )
+def _data(scenario: Scenario) -> str:
+    if scenario.live and not scenario.live.nodes:
+        return "real sensors"
+    return "real data" if scenario.data else "synthetic data"
 
 
 def _answer(core: "subprocess.Popen[bytes]") -> object:

@@ -44,11 +44,9 @@ def numbers(items: list[str] | None, option: str) -> dict[str, float]:
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
-    """Found out before the work is done: the name says which format, and is not that of an input."""
-    if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
-        raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
-    if any(given and given.resolve() == path.resolve() for given in inputs):
-        raise InputError(f"{path} is also the input, and would be lost; give -o another name")
+    from thinsense.city.readers.writer import check_table_name
+
+    check_table_name(path, *inputs)
 
 
 def _reading(text: str, metavar: str | None = None) -> Any:
@@ -84,8 +82,8 @@ def _scenario(text: str, metavar: str | None = None) -> Any:
 @dataclass(frozen=True)
 class ScenarioOptions:
     scenario: Annotated[
-        str, Argument(help="A YAML file, or a packaged name such as demo, madrid, pems-bay or lorawan.")
-    ] = "demo"
+        str | None, Argument(help="A YAML file, or demo (the default), madrid, pems-bay, lorawan or metropolis.")
+    ] = None
     data: Annotated[Path | None, _scenario("Real data to play, in place of a synthetic city.", "PATH")] = None
     start: Annotated[str | None, _scenario("When the run starts. Models train on what came before.", "DATE")] = None
     days: Annotated[float | None, _scenario("How long it runs.", "N")] = None
@@ -100,12 +98,18 @@ class ScenarioOptions:
     )
     congestion: Annotated[str | None, _scenario("How congestion is forecast, or none.", "NAME|MODEL")] = None
     encoder: Annotated[str | None, _scenario("The text encoder: a hub name, a folder, or none.", "NAME")] = None
+    name: Annotated[str | None, _scenario("The city's name in MQTT topics.", "NAME")] = None
     speed: Annotated[str | None, _scenario("Simulated seconds a second.", "FACTOR|max")] = None
 
-    def resolve(self, reading: DataOptions) -> "Scenario":
-        from thinsense.sim.scenario import anchored, load_scenario, parse_fault
+    def resolve(self, reading: DataOptions, live: bool = False) -> "Scenario":
+        """With `live`, a trained model and no scenario means a city of real sensors."""
+        from thinsense.core.real_sensors import Live
+        from thinsense.sim.scenario import Scenario, anchored, load_scenario, parse_fault
 
-        scenario = load_scenario(self.scenario)
+        real_sensors = live and not self.scenario and self.model and Path(self.model).is_dir()
+        scenario = Scenario(live=Live()) if real_sensors else load_scenario(self.scenario or "demo")
+        if self.data and not self.scenario:
+            scenario = Scenario.model_validate({"history": "730d", "speed": scenario.speed})
         real = bool(scenario.data or self.data)
         if self.nodes is not None and real:
             raise InputError("--nodes sizes a synthetic city; with real data, choose nodes with --keep")
@@ -115,7 +119,10 @@ class ScenarioOptions:
             raise InputError(f"--days must be above 0 and under 36500, not {self.days:g}")
         faults = [*scenario.to_dict().get("faults", []), *map(parse_fault, self.fail)] if self.fail else None
         values = {
-            **{key: getattr(self, key) for key in ("start", "seed", "keep", "model", "congestion", "encoder", "speed")},
+            **{
+                key: getattr(self, key)
+                for key in ("name", "start", "seed", "keep", "model", "congestion", "encoder", "speed")
+            },
             **{f"data.{key}": value for key, value in reading.given().items()},
             "data.path": self.data,
             "synthetic.nodes": self.nodes,

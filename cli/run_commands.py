@@ -44,7 +44,7 @@ def sim(scenario: ScenarioOptions, reading: DataOptions, broker: SharedBroker = 
     from thinsense.cli.run_display import RunDisplay
 
     with RunDisplay() as display:
-        launch.sim(scenario.resolve(reading), broker=broker, onlooker=display)
+        launch.run_sim(scenario.resolve(reading), broker=broker, onlooker=display)
     console.print("The core has stored the last step.")
 
 
@@ -58,12 +58,14 @@ def core(
     port: Port = DEFAULT_PORT,
     out: Out = None,
 ) -> None:
-    """Run the core alone."""
+    """Run the core alone: for a simulator, or with a trained --model and no scenario, for real sensors."""
     from thinsense.cli import launch
     from thinsense.cli.run_display import RunDisplay
 
     with RunDisplay() as display:
-        done = launch.core(scenario.resolve(reading), broker=broker, host=host, port=port, out=out, onlooker=display)
+        done = launch.run_core(
+            scenario.resolve(reading, live=True), broker=broker, host=host, port=port, out=out, onlooker=display
+        )
     if done.folder.exists():
         _show_run(done.folder)
 

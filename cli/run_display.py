@@ -7,18 +7,16 @@ from thinsense.cli.launch import Onlooker
 from thinsense.cli.progress import Bar
 from thinsense.cli.tables import console
 from thinsense.sim.simulation import Simulation
-from thinsense.sim.stage import Stage
 
 
 class RunDisplay(Bar, Onlooker):
-    def ready(self, stage: Stage, core: Ready) -> None:
+    def ready(self, core: Ready, data: str) -> None:
         if core.text_problem:
             note(f"{core.text_problem}; congestion is forecast from sensors alone")
-        data = "synthetic" if stage.recording.synthetic else "real"
+        if core.resumed:
+            note("resuming the run that its folder holds")
         link = f"{core.url}/#token={core.token}" if core.token else core.url
-        console.print(
-            f"{stage.scenario.name}: {len(stage.layout.stations):,} nodes on {data} data. Ctrl-C ends the run."
-        )
+        console.print(f"{core.city}: {core.nodes:,} nodes on {data}. Ctrl-C ends the run.")
         console.print(f"Open {link} (metrics at {core.url}/metrics)")
         self.task("Running", 0)
 

@@ -63,7 +63,11 @@ def show_summary(summary: dict[str, Any]) -> None:
     pairs = {name: (summary[part][key], summary["all_on"][part][key]) for name, (part, key) in costs.items()}
     show_table(
         ["cost", "this run", "every node on", "saved"],
-        ([name, ours, full, f"{1 - ours / full:.0%}" if full else ""] for name, (ours, full) in pairs.items()),
+        (
+            [name, ours, full, f"{1 - ours / full:.0%}" if full else ""]
+            for name, (ours, full) in pairs.items()
+            if full is not None
+        ),
     )
     show_table(
         ["estimated", "unit", "readings", f"{summary['model']} MAE", "calendar MAE", "in 90 % band"],
@@ -78,6 +82,8 @@ def show_summary(summary: dict[str, Any]) -> None:
     for title, counts in (("Uplinks lost", summary["uplinks"]["lost"]), ("Set aside", summary["rejected"])):
         if any(counts.values()):
             console.print(f"{title}: " + ", ".join(f"{n:,} {cause}" for cause, n in counts.items() if n))
+    if summary["model_problem"]:
+        console.print(summary["model_problem"].capitalize())
     if summary["batteries"]["all"]:
         console.print("Batteries: {all:,}, of which {low:,} are low and {flat:,} flat".format(**summary["batteries"]))
     if summary["text"]["problem"]:

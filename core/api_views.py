@@ -140,6 +140,11 @@ def views(service: Service) -> APIRouter:
         """The spells in which a sensor was stuck, drifting or spiking. One that has not ended has no `until`."""
         return records(engine.distrust.table())
 
+    @router.get("/rejected")
+    def rejected() -> Response:
+        """The latest messages that were set aside, each with its cause."""
+        return as_json(list(engine.ingest.rejects.latest.copy()))
+
     @router.get("/forecast")
     def forecast() -> Response:
         """The latest congestion forecast."""

@@ -1,99 +1,149 @@
 """Closes steps: estimates, forecasts, scores and stores. It touches no socket."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
-from thinsense.broker.messages import Hello, Mark, SimulatedReport
+from thinsense.broker.messages import Hello, Mark, Message, SimulatedReport
 from thinsense.broker.topics import Topics
 from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.notes import note
 from thinsense.city.recording import REPORT_COLUMNS, Frame
-from thinsense.core.congestion.model import CongestionModel, Forecaster, Forecasts
-from thinsense.core.congestion.text import Encoder, EncoderUnavailable
+from thinsense.city.selector import select
+from thinsense.core.announcements import estimate_messages, forecast_message
+from thinsense.core.congestion.model import Forecaster, Forecasts
 from thinsense.core.dmf.distrust import Distrust
-from thinsense.core.dmf.model import Estimates, Estimator, Model
+from thinsense.core.dmf.model import Estimates, Estimator
 from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.ingest import Ingest, Step
 from thinsense.core.latest import Latest
+from thinsense.core.models import Models
+from thinsense.core.real_sensors import Live
 from thinsense.core.recent import Recent
 from thinsense.core.scoring import CongestionScores, ErrorScores
 from thinsense.core.silence import Reporting, Silence
 from thinsense.core.store import Store
 
+ENERGY_USES = ("sensing", "radio", "idle")
 
-@dataclass(frozen=True)
-class Models:
-    dmf: Model
-    congestion: CongestionModel | None = None
-    encoder: Encoder | None = None
-    text_problem: str | None = None
-    """Why reports are not being read, where they should be."""
 
-    @classmethod
-    def load(cls, dmf: Path, congestion: Path | None, text_problem: str | None = None) -> "Models":
-        forecasting = CongestionModel.load(congestion) if congestion else None
-        encoder = None
-        if forecasting and forecasting.encoder:
-            try:
-                encoder = Encoder(forecasting.encoder)
-            except EncoderUnavailable as error:
-                text_problem = str(error)
-        return cls(Model.load(dmf), forecasting, encoder, text_problem)
+class Setup(BaseModel):
+    """What the core is told about its city, besides its models."""
+
+    city: str
+    retention_s: int | None = None
+    reporting: Reporting = Reporting()
+    live: Live | None = None
+    seed: int = 0
 
 
 class Engine:
-    def __init__(self, models: Models, topics: Topics, store: Store, reporting: Reporting) -> None:
-        self.models, self.topics, self.store = models, topics, store
+    def __init__(self, models: Models, setup: Setup, folder: Path) -> None:
         self.layout = layout = models.dmf.layout
-        self.ingest = Ingest(layout, topics)
+        self.topics, self.store, live = Topics(setup.city), Store(folder, layout, setup.retention_s), setup.live
+        real = (
+            np.bincount(layout.station_of, select(layout, live.nodes, setup.seed)) > 0 if live and live.nodes else None
+        )
+        self._audited = select(layout, live.audit, setup.seed) if live and live.audit else None
+        self.ingest = Ingest(layout, self.topics, live, real)
         self.errors = ErrorScores(layout)
         self.recent = Recent(len(layout.quantities))
         self.latest = Latest(layout)
-        self.silence = Silence(layout, reporting)
+        self.silence = Silence(layout, setup.reporting)
         self.distrust = Distrust(layout)
         self.mark: Mark | None = None
         self.forecasts: Forecasts | None = None
-        self.delivered = np.zeros(len(layout.stations), np.int64)
-        self.steps = self.reports = self.late = self.lost_in_broker = 0
-        self._estimator = Estimator(models.dmf)
+        self.simulated = np.zeros(len(layout.stations), np.int64)
+        """Uplinks delivered by each simulated node."""
+        self.steps = self.reports = self.late = self.lost_in_broker = self.flushed_s = 0
+        self.publish: Callable[[Message], None] = lambda message: None
         self._low, self._high = (layout.per_channel(bound).astype(np.float32) for bound in ("low", "high"))
         self._stored_hello: Hello | None = None
-        self.forecaster = self.congestion = None
-        if models.congestion:
-            self.forecaster = Forecaster(models.congestion, models.encoder)
-            self.congestion = CongestionScores(models.congestion)
-            self._speed_group, self._speed_columns = models.congestion.find(layout)
+        self.congestion = CongestionScores(models.congestion) if models.congestion else None
+        self._start(models)
 
-    def advance(self) -> bool:
-        """Close the next step if it is whole."""
+    def _start(self, models: Models) -> None:
+        self.models, self.estimator = models, Estimator(models.dmf)
+        self.forecaster = Forecaster(models.congestion, models.encoder) if models.congestion else None
+        if models.congestion:
+            self._speed_group, self._speed_columns = models.congestion.find(self.layout)
+
+    def take_new_models(self) -> bool:
+        """Switch to what the model folders now hold, if that is new and fits."""
+        models = self.models.renewed()
+        if models is self.models or models.refusal:
+            if models is not self.models:
+                note(str(models.refusal))
+            self.models = models
+            return False
+        self._start(models)
+        self.ingest.real.news = True
+        note("the new model is in use")
+        return True
+
+    @property
+    def delivered(self) -> Ints:
+        return self.simulated + self.ingest.real.delivered
+
+    def advance(self, now_s: float, overdue: bool = False) -> bool:
+        """Close the next step if it is whole, or its time is up."""
         if self.ingest.hello and self.ingest.hello is not self._stored_hello:
             self._stored_hello = self.ingest.hello
             self.store.write_scenario(self.ingest.hello.scenario)
-        step = self.ingest.next_step()
+        step = self.ingest.next_step(now_s, overdue)
         if step:
             self._close(step)
         return step is not None
+
+    def preview(self, now_s: int) -> None:
+        """Publish what the slots that are open now would be estimated as, if nothing more came for them."""
+        self.ingest.real.news = False
+        slots = [grid.slot(now_s) for grid in self.layout.grids]
+        frames = [
+            Frame(n, range(slot, slot + 1), self.ingest.real.so_far(n, slot)[None]) for n, slot in enumerate(slots)
+        ]
+        trial = Estimator(self.models.dmf)
+        trial.state = {name: array.copy() for name, array in self.estimator.state.items()}
+        for frame, estimates in zip(frames, trial.advance(list(map(self._withheld, frames))), strict=True):
+            self._announce(frame, estimates, provisional=True)
+
+    def _withheld(self, frame: Frame) -> Frame:
+        """Without the audit sensors, which are for scoring alone."""
+        if self._audited is None:
+            return frame
+        audited = self._audited[self.layout.groups[frame.group].channels]
+        return Frame(frame.group, frame.slots, np.where(audited, np.nan, frame.values))
+
+    def _announce(self, frame: Frame, estimates: Estimates, provisional: bool = False) -> None:
+        time_s = self.layout.grids[frame.group].start(frame.slots[-1])
+        for message in estimate_messages(self.layout, self.topics, frame.group, time_s, estimates, provisional):
+            self.publish(message)
 
     def _close(self, step: Step) -> None:
         mark = step.mark
         self._hear(step.reports)
         frames = self._frames(step)
         implied = [self.silence.observe(frame, mark.time_s) if frame.slots else (frame, None) for frame in frames]
-        all_estimates = self._estimator.advance([frame for frame, _ in implied])
+        all_estimates = self.estimator.advance([self._withheld(frame) for frame, _ in implied])
         for frame, (_, quiet), estimates in zip(frames, implied, all_estimates, strict=True):
             if quiet is not None:
                 self.silence.mark(frame.group, estimates, quiet)
                 self._record(frame, estimates, self._truth(frame, step.reference))
-        self.delivered += np.bincount(step.uplinks.node, minlength=len(self.delivered))
+        self.simulated += np.bincount(step.uplinks.node, minlength=len(self.simulated))
         self.lost_in_broker += max(mark.uplinks - len(step.uplinks), 0)
         self.mark, self.steps = mark, self.steps + 1
         costs = [self.total(f"{case}link_bytes") for case in ("", "all_on_")]
         costs += [sum(self.total(f"{case}{use}_j") for use in ENERGY_USES) for case in ("", "all_on_")]
-        self.recent.add(mark.after_s, mark.time_s, np.array(costs), self.errors.sums)
-        if self.store.is_due(mark.after_s, mark.time_s):
-            self.flush()
+        self.recent.add(
+            mark.after_s,
+            mark.time_s,
+            np.array(costs) * (1 if mark.meters else np.nan),
+            self.errors.sums,
+            self.steps == 1,
+        )
 
     def _hear(self, reports: list[SimulatedReport]) -> None:
         self.reports += len(reports)
@@ -102,7 +152,10 @@ class Engine:
             self.forecaster.hear(pd.DataFrame(columns).astype(REPORT_COLUMNS))
 
     def _frames(self, step: Step) -> list[Frame]:
-        channel, slot, value = step.uplinks.channel, step.uplinks.slot, step.uplinks.value
+        channel, slot, value = (
+            np.concatenate([getattr(step.uplinks, name), getattr(step.real, name)])
+            for name in ("channel", "slot", "value")
+        )
         possible = np.isfinite(value) & (self._low[channel] <= value) & (value <= self._high[channel])
         self.ingest.rejected["impossible"] += int((~possible).sum())
         group_of = self.layout.group_of[channel]
@@ -131,15 +184,35 @@ class Engine:
         timeline = Timeline.of(self.layout, frame.group, frame.slots)
         self.errors.add(frame.group, estimates, truth)
         self.distrust.add(frame.group, timeline.starts_s, estimates.flags)
-        self.store.add_readings(frame.group, timeline, estimates)
         self.latest.add(frame.group, int(timeline.starts_s[-1]), estimates, truth)
+        if self.ingest.live:
+            self._announce(frame, estimates)
+        if self._audited is not None:  # scored, and then stored as the measurements that they are
+            span = self.layout.groups[frame.group].channels
+            column = np.flatnonzero(self._audited[span] & ~np.isnan(frame.values[-1]))
+            measured = Estimates(*(part.copy() for part in vars(estimates).values()))
+            measured.value[-1, column], measured.low[-1, column], measured.high[-1, column] = (
+                frame.values[-1, column],
+                np.nan,
+                np.nan,
+            )
+        self.store.add_readings(frame.group, timeline, estimates if self._audited is None else measured)
         if self.forecaster and self.congestion and frame.group == self._speed_group:
             self.forecasts = self.forecaster.advance(frame.slots, estimates.mean[:, self._speed_columns])
             self.store.add_forecasts(self.forecasts.times_s, self.forecasts.probabilities)
             self.congestion.add(self.forecasts, truth[:, self._speed_columns])
+            if self.ingest.live:
+                self.publish(forecast_message(self.topics, self.forecaster.model, self.forecasts))
+
+    @property
+    def flush_is_due(self) -> bool:
+        return bool(
+            self.mark and self.mark.time_s > self.flushed_s and self.store.is_due(self.mark.after_s, self.mark.time_s)
+        )
 
     def flush(self) -> None:
         if self.mark:
+            self.flushed_s = self.mark.time_s
             self.store.flush(self.mark.time_s, self.models.congestion.table if self.models.congestion else None)
 
     def total(self, meter: str) -> float:
@@ -166,6 +239,3 @@ class Engine:
         """A row for each node: where it is, whether it is heard, and the simulator's meters."""
         table = self.layout.stations.assign(live=self.live_nodes(), delivered=self.delivered)
         return table.join(self.ingest.nodes[1]) if self.ingest.nodes else table
-
-
-ENERGY_USES = ("sensing", "radio", "idle")

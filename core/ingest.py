@@ -1,9 +1,7 @@
-"""Sorts what arrives over MQTT into steps, and says when a step is whole."""
+"""Reads what arrives over MQTT, and gives it out a step at a time: by a simulator's marks, or by the wall clock."""
 
-import time
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,149 +18,199 @@ from thinsense.broker.messages import (
     decode_nodes,
     decode_reference,
 )
+from thinsense.broker.textual import UNNUMBERED
 from thinsense.broker.topics import Topics, level
-from thinsense.broker.uplinks import SEQUENCE_LIMIT, Payloads, Uplinks
-from thinsense.city.arrays import Floats, Ints
+from thinsense.broker.uplinks import Payloads, Uplinks
+from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.core.real_sensors import Live, Readings, RealSensors
+from thinsense.core.rejects import Rejects
+from thinsense.core.steps import Inbox, OpenSteps
 
-SHORT_STEP_WAIT_S = 2.0
-"""At QoS 0, how long after its mark a step waits for uplinks that have not come."""
-
-REJECTIONS = ("malformed", "unknown_node", "impossible", "duplicate")
-
-
-@dataclass
-class Inbox:
-    """All that belongs to one step."""
-
-    uplinks: list[Uplinks] = field(default_factory=list)
-    reports: dict[int, SimulatedReport] = field(default_factory=dict)
-    reference: tuple[Ints, Floats] | None = None
+MAX_PAYLOAD_BYTES = 1 << 16
+MAX_REPORTS_A_STEP = 10_000
+_MOST_STEPS_AHEAD = 32
+_MALFORMED = (ValueError, KeyError, TypeError, OSError, RecursionError)
 
 
 @dataclass(frozen=True)
 class Step:
     mark: Mark
     uplinks: Uplinks
+    real: Readings
     reports: list[SimulatedReport]
     reference: tuple[Ints, Floats] | None
 
 
 class Ingest:
-    def __init__(self, layout: Layout, topics: Topics) -> None:
+    def __init__(
+        self, layout: Layout, topics: Topics, live: Live | None = None, real_nodes: Bools | None = None
+    ) -> None:
+        self.live, self.on_wall_clock = live, bool(live and not live.nodes)
         self.hello: Hello | None = None
+        self.start_s: int | None = None
+        self.closed_s: int | None = None
         self.probe = 0
         self.frontier = Frontier()
         self.nodes: tuple[NodeMeters, pd.DataFrame] | None = None
-        self.closed_s: int | None = None
-        self.rejected = Counter(dict.fromkeys(REJECTIONS, 0))
-        self._layout, self._prefix = layout, len(topics.inbound)
+        self.filed: list[SimulatedReport] = []
+        """Reports from people, which join the next step."""
+        self.rejects = Rejects()
+        self.real, self.steps = RealSensors(layout, self.rejects), OpenSteps(self.rejects)
+        self._layout, self._topics = layout, topics
+        self._is_real = np.full(len(layout.stations), self.on_wall_clock) if real_nodes is None else real_nodes
         self._codecs = {name: codec(layout) for name, codec in CODECS.items()}
         self._node_of = {level(station): n for n, station in enumerate(layout.station_ids)}
-        self._inboxes: defaultdict[int, Inbox] = defaultdict(Inbox)
-        self._marks: dict[int, tuple[Mark, float]] = {}
-        self._filed: list[SimulatedReport] = []
+        self._node_of = {station: n for n, station in enumerate(layout.station_ids)} | self._node_of
+        self._now_s = 0
 
-    def receive(self, messages: Iterable[Message]) -> None:
-        direct: dict[str, tuple[list[int], list[bytes]]] = {name: ([], []) for name in self._codecs}
+    @property
+    def subscriptions(self) -> list[str]:
+        return [
+            f"{self._topics.inbound}#",
+            *(server.subscription for server in (self.live.networks if self.live else ())),
+        ]
+
+    def is_oversized(self, message: Message) -> bool:
+        if len(message.payload) <= MAX_PAYLOAD_BYTES:
+            return False
+        bulk = self._topics.sim(""), f"{self._topics.inbound}gateway/"
+        return self.on_wall_clock or not message.topic.startswith(bulk)
+
+    def receive(self, messages: Iterable[Message], now_s: int) -> None:
+        """`now_s` is the wall clock's time. In a simulated run, now is the step that is open."""
+        self._now_s = now_s if self.on_wall_clock else self.closed_s or 0
+        direct: dict[str, list[tuple[int, Message]]] = {name: [] for name in self._codecs}
         batches: dict[str, list[tuple[Ints, Payloads]]] = {name: [] for name in self._codecs}
-        for topic, payload, _ in messages:
-            stream, _, name = topic[self._prefix :].partition("/")
-            if stream not in direct:
-                try:
-                    if stream == "gateway":
-                        batches[name.partition("/")[0]].append(self._batch(payload))
-                    else:
-                        self._receive_other(stream, name, payload)
-                except (ValueError, KeyError, TypeError, OSError):
-                    self.rejected["malformed"] += 1
-            elif (node := self._node_of.get(name)) is None:
-                self.rejected["unknown_node"] += 1
-            else:
-                direct[stream][0].append(node)
-                direct[stream][1].append(payload)
-        for name, (nodes, payloads) in direct.items():
-            if parts := batches[name] + ([(np.array(nodes), Payloads.join(payloads))] if nodes else []):
-                joined = Payloads(b"".join(p.data for _, p in parts), np.concatenate([p.sizes for _, p in parts]))
-                self._receive_uplinks(name, np.concatenate([node for node, _ in parts]), joined)
+        inbound, node_of = self._topics.inbound, self._node_of
+        for message in messages:
+            try:
+                if self.is_oversized(message):
+                    self.rejects.add("too_large", *message[:2])
+                    continue
+                if not message.topic.startswith(inbound):
+                    message = self._translated(message)
+                stream, _, name = message.topic[len(inbound) :].partition("/")
+                if stream == "gateway" and not self.on_wall_clock:
+                    batches[name.partition("/")[0]].append(self._batch(message.payload))
+                elif stream not in direct:
+                    self._receive_other(stream, name, message)
+                elif (node := node_of.get(name)) is None:
+                    self.rejects.add("unknown_node", *message[:2])
+                else:
+                    direct[stream].append((node, message))
+            except _MALFORMED:
+                self.rejects.add("malformed", *message[:2])
+        for name, own in direct.items():
+            if own or batches[name]:
+                self._receive_uplinks(name, own, batches[name])
+
+    def _translated(self, message: Message) -> Message:
+        for server in self.live.networks if self.live else ():
+            if server.hears(message.topic):
+                station, payload = server.translate(message.payload)
+                return Message(self._topics.uplink("json", station), payload)
+        raise ValueError("not a topic of ours")
 
     def _batch(self, payload: bytes) -> tuple[Ints, Payloads]:
         node, payloads = decode_batch(payload)
-        if node.max() >= len(self._node_of):
+        if node.max() >= len(self._layout.stations):
             raise ValueError("a node that this city does not have")
         return node, payloads
 
-    def _receive_other(self, stream: str, name: str, payload: bytes) -> None:
-        match stream, name:
-            case "report", "":
+    def _receive_other(self, stream: str, name: str, message: Message) -> None:
+        payload = message.payload
+        match stream, name, self.on_wall_clock:
+            case "report", "", _:
                 report = SimulatedReport.model_validate_json(payload)
-                if report.step_s is None:
-                    self._filed.append(report)
-                elif self._is_open(report.step_s):
-                    self._inboxes[report.step_s].reports[report.number] = report
-            case "sim", "hello":
+                if report.step_s is not None and not self.on_wall_clock:
+                    if self._is_open(report.step_s):
+                        self.steps.inboxes[report.step_s].reports[report.number] = report
+                elif len(self.filed) < MAX_REPORTS_A_STEP:
+                    self.filed.append(report.model_copy(update={"time_s": self._now_s}))
+                else:
+                    self.rejects.add("too_many", *message[:2])
+            case "sim", "hello", False:
                 hello = Hello.model_validate_json(payload)
                 if hello.layout == self._layout.fingerprint and (not self.hello or hello.run == self.hello.run):
-                    self.hello, self.closed_s = hello, self.closed_s or hello.start_s
-            case "sim", "probe":
+                    self.hello, self.start_s, self.closed_s = hello, hello.start_s, self.closed_s or hello.start_s
+            case "sim", "probe", False:
                 self.probe = max(self.probe, int(payload))
-            case "sim", "mark":
-                mark = Mark.model_validate_json(payload)
-                if self._is_open(mark.time_s):
-                    self._marks.setdefault(mark.after_s, (mark, time.monotonic()))
-            case "sim", "reference":
+            case "sim", "mark", False:
+                if self._is_open((mark := Mark.model_validate_json(payload)).time_s):
+                    self.steps.mark(mark)
+            case "sim", "reference", False:
                 time_s, channels, values = decode_reference(payload)
                 if self._is_open(time_s):
-                    self._inboxes[time_s].reference = channels, values
-            case "sim", "nodes":
+                    self.steps.inboxes[time_s].reference = channels, values
+            case "sim", "nodes", False:
                 self.nodes = decode_nodes(payload)
-            case "sim", "frontier":
+            case "sim", "frontier", False:
                 self.frontier = Frontier.model_validate_json(payload)
             case _:
                 raise ValueError("not a topic of ours")
 
-    def _receive_uplinks(self, payload_format: str, node: Ints, payloads: Payloads) -> None:
-        uplinks, sound = self._codecs[payload_format].decode(node, payloads, self.closed_s or 0)
-        self.rejected["malformed"] += int((~sound).sum())
-        for time_s in np.unique(uplinks.sent_s[sound]).tolist():
-            mine = uplinks.only(sound & (uplinks.sent_s == time_s))
+    def _receive_uplinks(self, name: str, own: list[tuple[int, Message]], batches: list[tuple[Ints, Payloads]]) -> None:
+        parts = [(np.array([node for node, _ in own], np.int64), Payloads.join(m.payload for _, m in own)), *batches]
+        payloads = Payloads(b"".join(part.data for _, part in parts), np.concatenate([part.sizes for _, part in parts]))
+        uplinks, sound = self._codecs[name].decode(np.concatenate([node for node, _ in parts]), payloads, self._now_s)
+        self.rejects.counts["malformed"] += int((~sound[len(own) :]).sum())
+        sound &= np.bincount(uplinks.uplink, minlength=len(uplinks)) > 0
+        for n in np.flatnonzero(~sound[: len(own)]).tolist():
+            self.rejects.add("malformed", *own[n][1][:2])
+        real = sound & (self._is_real[uplinks.node] | (uplinks.sequence == UNNUMBERED))
+        for n in np.flatnonzero(real[: len(own)]).tolist():
+            self._receive_real(uplinks.only(np.arange(len(uplinks)) == n), own[n][1])
+        for time_s in np.unique(uplinks.sent_s[sound & ~real]).tolist():
+            mine = uplinks.only(sound & ~real & (uplinks.sent_s == time_s))
             if self._is_open(time_s):
-                self._inboxes[time_s].uplinks.append(mine)
+                self.steps.inboxes[time_s].uplinks.append(mine)
             else:
-                self.rejected["duplicate"] += len(mine)
+                self.rejects.counts["future" if time_s > (self.closed_s or 0) else "duplicate"] += len(mine)
+
+    def _receive_real(self, uplink: Uplinks, message: Message) -> None:
+        if self.start_s is None or self.closed_s is None:
+            self.rejects.add("too_old", *message[:2])
+            return
+        if not self.on_wall_clock:  # a real clock means nothing in a simulated city
+            uplink.slot[:] = self._layout.slot_at(uplink.channel, np.full(len(uplink.channel), self.closed_s))
+        self.real.add(uplink, message, (self.start_s, self.closed_s), self._now_s)
 
     def _is_open(self, time_s: int) -> bool:
-        return self.closed_s is not None and time_s > self.closed_s
+        reach_s = _MOST_STEPS_AHEAD * self._layout.grids[0].period_s
+        return self.closed_s is not None and self.closed_s < time_s <= self.closed_s + reach_s
 
-    def next_step(self) -> Step | None:
-        """The step after the last closed one, once all that its mark counts is here."""
-        if not self.hello or self.closed_s not in self._marks:
+    @property
+    def due_s(self) -> int:
+        """When the open step ends."""
+        return min(grid.start(grid.slot(self.closed_s or 0) + 1) for grid in self._layout.grids)
+
+    def next_step(self, now_s: float, overdue: bool = False) -> Step | None:
+        """The step after the last closed one, if it is whole or its time is up. `overdue` says that it is."""
+        after_s = self.closed_s
+        if after_s is None:
             return None
-        mark, marked_at = self._marks[self.closed_s]
-        inbox = self._inboxes[mark.time_s]
-        if len(inbox.reports) < mark.reports or (mark.reference and not inbox.reference):
+        if self.live and self.on_wall_clock:
+            if not overdue and now_s < self.due_s + self.live.lateness:
+                return None
+            nothing = {"uplinks": 0, "unsure": 0, "reports": 0, "reference": False, "meters": {}, "mqtt_bytes_sent": 0}
+            mark, inbox = Mark.model_validate({"after_s": after_s, "time_s": self.due_s, **nothing}), Inbox()
+        elif whole := self.steps.whole(after_s, overdue):
+            mark, inbox = whole
+        else:
             return None
-        needed = mark.uplinks - mark.unsure * (time.monotonic() > marked_at + SHORT_STEP_WAIT_S)
-        if sum(map(len, inbox.uplinks)) < needed:
-            return None
-        uplinks = self._distinct(Uplinks.join(inbox.uplinks))
-        inbox.uplinks = [uplinks]
-        if len(uplinks) < needed:
-            return None
-        del self._marks[self.closed_s], self._inboxes[mark.time_s]
         self.closed_s = mark.time_s
-        filed, self._filed = [report.model_copy(update={"time_s": mark.after_s}) for report in self._filed], []
-        return Step(mark, uplinks, [inbox.reports[n] for n in sorted(inbox.reports)] + filed, inbox.reference)
+        reports, self.filed = [inbox.reports[n] for n in sorted(inbox.reports)] + self.filed, []
+        return Step(mark, Uplinks.join(inbox.uplinks), self.real.take(after_s, mark.time_s), reports, inbox.reference)
 
-    def _distinct(self, uplinks: Uplinks) -> Uplinks:
-        repeated = pd.Index(uplinks.node * (SEQUENCE_LIMIT + 1) + uplinks.sequence).duplicated()
-        self.rejected["duplicate"] += int(repeated.sum())
-        return uplinks.only(~repeated)
+    @property
+    def rejected(self) -> dict[str, int]:
+        return self.rejects.counts
 
     @property
     def waiting_steps(self) -> int:
         """How far the core lags: steps whose mark has come, but which are not closed."""
-        return len(self._marks)
+        return len(self.steps.marks)
 
     @property
     def finished(self) -> bool:

@@ -16,11 +16,13 @@ class Recent:
         self.mae = np.full(quantities, np.nan)
         self.calendar_mae = np.full(quantities, np.nan)
 
-    def add(self, after_s: int, time_s: int, costs: Floats, sums: Floats) -> None:
+    def add(self, after_s: int, time_s: int, costs: Floats, sums: Floats, first: bool) -> None:
         """`costs` are running totals of link bytes and joules, each beside that with every node on."""
-        if not self._marks:
+        if first:
             self._marks.append((after_s, np.zeros_like(costs), np.zeros_like(sums)))
         self._marks.append((time_s, costs, sums))
+        if len(self._marks) == 1:  # just resumed
+            return
         while self._marks[1][0] <= time_s - WINDOW_S:
             self._marks.popleft()
         then_s, old_costs, old_sums = self._marks[0]

@@ -1,28 +1,48 @@
-"""The core's loop: read from the broker, close steps, and say how far it has come."""
+"""The core's loop: read from the broker, make it durable, acknowledge, close steps, and say how far it has come."""
 
 import queue
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from thinsense.broker.connection import Transport
 from thinsense.broker.messages import Message, Progress
+from thinsense.city.times import DAY_S
+from thinsense.core import checkpoints
 from thinsense.core.engine import Engine
+from thinsense.core.ingest import MAX_PAYLOAD_BYTES
+from thinsense.core.journal import Journal, Record
 from thinsense.core.summary import summarise
 
 HEARTBEAT_S = 0.5
 STARVED_S = 3.0
+_MOST_JOURNAL_BYTES = 256 << 20
+_BACKLOG_WAIT_S = 10.0
+_PREVIEW_EVERY_S = 0.5
+_PUBLISHED_A_TURN = 500
 
 
 class Service:
-    def __init__(self, engine: Engine, transport: Transport) -> None:
-        self.engine, self.transport = engine, transport
+    def __init__(
+        self,
+        engine: Engine,
+        transport: Transport,
+        journal: Journal | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.engine, self.transport, self._journal, self._clock = engine, transport, journal, clock
         self.outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        """What other threads want published."""
+        """What waits to be published. Any thread may add to it."""
         self.done = False
         self._told: Progress | None = None
-        self._told_at = self._fed_at = time.monotonic()
+        self._told_at = self._fed_at = self._away_at = self._preview_at = time.monotonic()
         self._started_at: float | None = None
+        engine.publish = self.outbox.put
+        self._saved_s = engine.ingest.closed_s
+        if engine.ingest.on_wall_clock and self._saved_s is None:
+            engine.ingest.start_s = engine.ingest.closed_s = int(clock())
+            self._store()
 
     def serve(self, stop: threading.Event) -> None:
         """Until the run is over, or `stop` is set. Either way, every closed step is stored."""
@@ -33,23 +53,61 @@ class Service:
             self._store()
 
     def turn(self, wait_s: float) -> bool:
-        """Take in what has arrived and close one step if it is whole. Tells whether one was."""
-        engine = self.engine
+        """Take in what has arrived, and close one step if it is whole. Tells whether there may be more to do."""
+        engine, ingest = self.engine, self.engine.ingest
         if messages := self.transport.poll(wait_s):
-            self._fed_at = time.monotonic()
-            engine.ingest.receive(messages)
-            self.transport.acknowledge()
-        if engine.ingest.hello and self._started_at is None:
+            self._take(messages)
+        if ingest.start_s and self._started_at is None:
             self._started_at = time.monotonic()
         self._tell()
-        closed = engine.advance()
-        if engine.ingest.finished:
+        closed = self._has_heard_all() and engine.advance(self._clock())
+        if ingest.finished:
             self._store()
             self.done = True
-        while not self.outbox.empty():
-            self.transport.publish([self.outbox.get()])
+        elif engine.flush_is_due or self._journal_is_full():
+            engine.flush()
+            if self._journal_is_full() or (ingest.closed_s or 0) // DAY_S > (self._saved_s or 0) // DAY_S:
+                self._store()
+        if ingest.on_wall_clock and time.monotonic() > self._preview_at:
+            self._look_around()
+        if self.transport.connected and self.transport.unacknowledged < _PUBLISHED_A_TURN:
+            self.transport.publish(self.outbox.get() for _ in range(min(self.outbox.qsize(), _PUBLISHED_A_TURN)))
         self._tell()
         return closed
+
+    def _take(self, messages: list[Message]) -> None:
+        ingest, now_s = self.engine.ingest, int(self._clock())
+        self._fed_at = time.monotonic()
+        if self._journal:
+            cut = [
+                m._replace(payload=m.payload[: MAX_PAYLOAD_BYTES + 1]) if ingest.is_oversized(m) else m
+                for m in messages
+            ]
+            self._journal.append(Record(ingest.closed_s or 0, now_s, cut))
+        self.transport.acknowledge()
+        ingest.receive(messages, now_s)
+        if self._journal and ingest.hello:
+            self._journal.name_run(ingest.hello.run)
+
+    def _journal_is_full(self) -> bool:
+        return bool(self._journal and self._journal.size_bytes > _MOST_JOURNAL_BYTES)
+
+    def _has_heard_all(self) -> bool:
+        """After an absence, the wall clock closes no step until what the broker kept for us has come."""
+        now = time.monotonic()
+        if not self.transport.connected:
+            self._away_at = now
+        settled = now > max(self._fed_at, self._away_at) + 1 or now > self._away_at + _BACKLOG_WAIT_S
+        return settled or not self.engine.ingest.on_wall_clock
+
+    def _look_around(self) -> None:
+        """Take a new model if there is one, and publish what the open slots look like so far."""
+        started = time.monotonic()
+        if self.engine.take_new_models():
+            self._store()
+        if self.engine.ingest.real.news and self.outbox.empty():
+            self.engine.preview(int(self._clock()))
+        self._preview_at = time.monotonic() + max(_PREVIEW_EVERY_S, 4 * (time.monotonic() - started))
 
     def summary(self) -> dict[str, Any]:
         engine = self.engine
@@ -59,14 +117,22 @@ class Service:
         return summarise(engine, simulator_bytes + self.transport.bytes_sent, wall_s)
 
     def _store(self) -> None:
-        if self.engine.ingest.hello:
-            self.engine.flush()
-            self.engine.store.write_table("nodes.parquet", self.engine.nodes())
-            self.engine.store.write_table("distrusted.parquet", self.engine.distrust.table())
-            self.engine.store.write_summary({"complete": self.engine.ingest.finished, **self.summary()})
+        """Bring the whole folder up to date, and unless the run is over, write a checkpoint."""
+        engine, store, finished = self.engine, self.engine.store, self.engine.ingest.finished
+        if engine.ingest.start_s is not None:
+            engine.flush()
+            store.write_table("nodes.parquet", engine.nodes())
+            store.write_table("distrusted.parquet", engine.distrust.table())
+            store.write_rejected(engine.ingest.rejects.latest)
+            store.write_summary({"complete": finished, **self.summary()})
+        if self._journal and not finished:
+            checkpoints.save(engine, self._journal)
+            self._saved_s = engine.ingest.closed_s
 
     def _tell(self) -> None:
         ingest, now = self.engine.ingest, time.monotonic()
+        if ingest.on_wall_clock or not self.transport.connected:
+            return
         progress = Progress(
             run=ingest.hello.run if ingest.hello else None,
             layout=self.engine.layout.fingerprint,
@@ -75,8 +141,11 @@ class Service:
             starved=now > self._fed_at + STARVED_S,
             done=self.done,
         )
-        if progress != self._told or now > self._told_at + HEARTBEAT_S:
-            self._told, self._told_at = progress, now
-            qos = int(self.done)  # any other is soon repeated
-            self.transport.publish([Message(self.engine.topics.progress, progress.model_dump_json().encode(), qos)])
-            self.transport.acknowledge()
+        if progress == self._told and now > self._told_at + HEARTBEAT_S:
+            progress = progress.model_copy(update={"changes": ingest.hello.changes if ingest.hello else []})
+        elif progress == self._told:
+            return
+        self._told, self._told_at = progress.model_copy(update={"changes": None}), now
+        qos = int(self.done)  # any other is soon repeated
+        self.transport.publish([Message(self.engine.topics.progress, progress.model_dump_json().encode(), qos)])
+        self.transport.acknowledge()

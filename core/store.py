@@ -1,7 +1,7 @@
 """A run's folder, as the core writes it. Only whole files ever appear in it."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +119,16 @@ class Store:
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         with replacing(self.folder / name, self.folder) as partial:
             table.to_parquet(partial, index=False)
+
+    def forget_after(self, time_s: int) -> None:
+        """Remove parts that were written after the point from which a run resumes. They will be written again."""
+        for part in self.folder.glob("*/part-*.parquet"):
+            if part.name > _part_name(time_s):
+                part.unlink()
+
+    def write_rejected(self, messages: Collection[dict[str, Any]]) -> None:
+        if messages:
+            write_text(self.folder / "rejected.jsonl", "".join(json.dumps(message) + "\n" for message in messages))
 
     def write_scenario(self, text: str) -> None:
         write_text(self.folder / "scenario.yaml", text)

@@ -22,34 +22,46 @@ def _costs(engine: Engine, case: str) -> dict[str, Any]:
     }
 
 
+def _unmeasured(figures: Any) -> Any:
+    return {key: _unmeasured(value) for key, value in figures.items()} if isinstance(figures, dict) else None
+
+
 def summarise(engine: Engine, mqtt_total: int, wall_s: float) -> dict[str, Any]:
-    hello, models, timezone = engine.ingest.hello, engine.models, engine.layout.timezone
+    ingest, hello, models, timezone = engine.ingest, engine.ingest.hello, engine.models, engine.layout.timezone
     costs = _costs(engine, "")
     costs["uplinks"] |= {
-        "delivered": int(engine.delivered.sum()),
+        "delivered": int(engine.simulated.sum()),
         "lost": losses(engine),
         "retries": int(engine.total("retries")),
     }
     costs["bytes"]["mqtt_total"] = mqtt_total
+    metered = {
+        "all_on": _costs(engine, "all_on_"),
+        "mean_latency_s": engine.total("latency_s") / max(int(engine.simulated.sum()), 1),
+    }
+    if ingest.on_wall_clock:  # nobody meters a real node
+        costs, metered = _unmeasured(costs), _unmeasured(metered)
+    costs["uplinks"]["real"] = int(ingest.real.delivered.sum())
     return {
-        "run": hello.run if hello else None,
+        "run": hello.run if hello else "live" if ingest.on_wall_clock else None,
         "name": engine.topics.city,
-        "synthetic": hello.synthetic if hello else None,
-        "start": format_time(hello.start_s, timezone) if hello else None,
+        "synthetic": bool(hello and hello.synthetic),
+        "start": format_time(ingest.start_s, timezone) if ingest.start_s else None,
         "end": format_time(engine.ingest.closed_s, timezone) if engine.ingest.closed_s else None,
         "steps": engine.steps,
         "nodes": len(engine.layout.stations),
         "live_nodes": int(engine.live_nodes().sum()),
         **costs,
         "late_readings": engine.late,
-        "mean_latency_s": engine.total("latency_s") / max(int(engine.delivered.sum()), 1),
         "batteries": {
             "all": int(engine.total("batteries")),
             **{state: int(engine.total(f"batteries_{state}")) for state in ("low", "flat")},
         },
-        "all_on": _costs(engine, "all_on_"),
+        **metered,
         "rejected": dict(engine.ingest.rejected),
         "model": models.dmf.method,
+        "model_checksum": models.dmf.checksum,
+        "model_problem": models.refusal,
         "error": engine.errors.summary(),
         "congestion_model": models.congestion.method if models.congestion else None,
         "congestion": engine.congestion.summary() if engine.congestion else {},

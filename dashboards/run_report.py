@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ def report(runs: Sequence[Run | str | Path] | Run | str | Path, out: str | Path 
     labelled = {
         name if names.count(name) == 1 else str(run.folder): run for name, run in zip(names, opened, strict=True)
     }
-    overview = pd.DataFrame([{"run": name, **_overview(run.summary)} for name, run in labelled.items()])
+    overview = pd.DataFrame([{"run": name, **_overview(run)} for name, run in labelled.items()])
     sections = [
         Section("Cost and error", _headline(labelled, overview)),
         Section("Estimates", _estimates(labelled)),
@@ -49,30 +48,27 @@ def report(runs: Sequence[Run | str | Path] | Run | str | Path, out: str | Path 
     return overview
 
 
-def _overview(summary: dict[str, Any]) -> dict[str, float]:
-    everything, energy_j = summary["all_on"], sum(summary["energy_j"].values())
-    ratios = [score["mae"] / score["calendar_mae"] for score in summary["error"].values() if score["calendar_mae"]]
+def _overview(run: Run) -> dict[str, float]:
+    figures = run.figures()
     return {
-        "nodes": summary["nodes"],
-        "live": summary["live_nodes"],
-        "link bytes": summary["bytes"]["link"],
-        _BYTES: 100 * summary["bytes"]["link"] / (everything["bytes"]["link"] or np.nan),
-        "energy, J": energy_j,
-        _ENERGY: 100 * energy_j / (sum(everything["energy_j"].values()) or np.nan),
-        _ERROR: float(np.mean(ratios)) if ratios else np.nan,
+        "nodes": run.summary["nodes"],
+        "live": run.summary["live_nodes"],
+        "link bytes": figures["link_bytes"],
+        _BYTES: 100 * figures["bytes_share"],
+        "energy, J": figures["energy_j"],
+        _ENERGY: 100 * figures["energy_share"],
+        _ERROR: figures["relative_error"],
     }
 
 
 def _headline(runs: dict[str, Run], overview: pd.DataFrame) -> list[Block]:
-    notes: list[Block] = [
-        Note(f"{name} was cut off before its end.") for name, run in runs.items() if not run.summary["complete"]
-    ]
+    notes: list[Block] = [Note(f"{name} has not ended.") for name, run in runs.items() if not run.summary["complete"]]
     if len(runs) > 1:
         points = overview.assign(label=overview["run"]).fillna({_ERROR: 0})
         return [*notes, Figure(charts.frontier(points[:0], _BYTES, _ERROR, points=points)), Table(overview)]
     row = overview.iloc[0]
     facts = {
-        "nodes live at the end": (row["live"], f"{row['live']:,} of {row['nodes']:,}"),
+        f"live nodes, of {row['nodes']:,}": (row["live"], f"{row['live']:,}"),
         "link bytes saved": (row[_BYTES], f"{100 - row[_BYTES]:.0f} %"),
         "energy saved": (row[_ENERGY], f"{100 - row[_ENERGY]:.0f} %"),
         "error, against the calendar's": (row[_ERROR], f"{row[_ERROR]:.2f}"),
@@ -108,7 +104,7 @@ def _estimates(runs: dict[str, Run]) -> list[Block]:
     }
     blocks: list[Block] = [
         Figure(
-            charts.bars(scores, "quantity", ratio, "run" if len(runs) > 1 else None),
+            charts.bars(scores.sort_values(["run", ratio]), "quantity", ratio, "run" if len(runs) > 1 else None),
             "Under 1, the model beats the calendar.",
         ),
         _table(scores, headers | {"coverage": "in the 90 % band, %"}),

@@ -79,13 +79,15 @@ class Fleet:
         self._kinds, self._by_kind = kinds.tolist(), np.eye(len(kinds))[self._kind_of]
         self.kept = np.ones(len(layout.channels), bool)
         """The channels that are not retired."""
+        self.real = ~self.kept
+        """The channels that real devices stand in for."""
         self._on, self._awake = self.kept, np.ones(nodes, bool)
         self._all_on_j = self._sensing_j = self.sensors.channel_j(self._on)
         self._new, self._waiting = NOTHING, NOTHING
         self._truths: list[tuple[slice, int, Floats]] = []
 
     def _switch(self) -> None:
-        on = self.kept & ~self.faults.dead & self.supplies.powered[self.layout.station_of]
+        on = self.kept & ~self.real & ~self.faults.dead & self.supplies.powered[self.layout.station_of]
         if (on != self._on).any():
             self._on, self._sensing_j = on, self.sensors.channel_j(on)
             self._awake = np.bincount(self.layout.station_of, on) > 0

@@ -44,10 +44,12 @@ class Courier:
         self._unprobed = 0
         self._open_steps: deque[tuple[int, list[Message]]] = deque()
 
-    def greet(self, hello: Hello) -> Progress:
-        """Wait for a core to announce itself, and for it to accept this run."""
+    def find_core(self, hello: Hello) -> Progress:
+        """Wait for a core that is free, or that holds this same run."""
         self._hello = hello
-        self._wait(lambda progress: True)
+        return self._wait(lambda progress: progress.run is None or progress.changes is not None)
+
+    def greet(self, hello: Hello) -> Progress:
         self.introduce(hello)
         progress = self._wait(lambda progress: progress.run == hello.run)
         self._probe = progress.probe

@@ -5,21 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from thinsense.broker.messages import Message
-from thinsense.core.engine import Engine, Models
+from thinsense.core.engine import Engine
+from thinsense.core.models import Models
 from thinsense.core.run_folder import Run
 from thinsense.core.service import Service
-from thinsense.core.store import Store, check_unused
+from thinsense.core.store import check_unused
 from thinsense.sim.player import Player
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
-from thinsense.sim.stage import Stage, reporting_of
+from thinsense.sim.stage import Stage, setup_of
 from thinsense.sim.training import staged, train_models
 
 
 class Pipe:
     """One end of an in-process transport. `turn` gives the other end its chance to answer."""
 
-    bytes_sent = 0
+    bytes_sent = unacknowledged = 0
     connected = True
 
     def __init__(self, incoming: list[Message], outgoing: list[Message], turn: Callable[[], object] = bool) -> None:
@@ -48,13 +49,7 @@ def run_direct(scenario: str | Path | Scenario, out: str | Path, like: Stage | N
     stage = replace(like, scenario=scenario) if like else staged(scenario)
     simulation, trained = Simulation(stage), train_models(stage)
     simulation.follow_budget()
-    models = Models.load(trained.dmf, trained.congestion, trained.text_problem)
-    engine = Engine(
-        models,
-        simulation.topics,
-        Store(Path(out), stage.layout, stage.scenario.retention),
-        reporting_of(stage.scenario, stage.layout),
-    )
+    engine = Engine(Models.load(trained), setup_of(stage.scenario, stage.layout), Path(out))
     up: list[Message] = []
     down: list[Message] = []
     service = Service(engine, Pipe(up, down))

@@ -18,6 +18,8 @@ class Plan(Settings):
     keep: tuple[str, ...]
     drop: dict[str, tuple[str, ...]] = {}
     """For a station that is kept, its quantities to switch off."""
+    audit: tuple[str, ...] = ()
+    """Stations that stay on in a real city only so that the estimates can be scored."""
     about: dict[str, Any] = {}
     """How it was chosen and what it scored. Nothing reads this."""
 
@@ -33,7 +35,14 @@ class Plan(Settings):
 
     def save(self, path: str | Path) -> None:
         write_text(
-            Path(path), to_yaml({key: value for key, value in self.model_dump(mode="json").items() if value != {}})
+            Path(path),
+            to_yaml(
+                {
+                    key: value
+                    for key, value in self.model_dump(mode="json").items()
+                    if value not in ({}, []) or key == "keep"
+                }
+            ),
         )
 
     def channels(self, layout: Layout) -> Bools:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from thinsense.city.arrays import Bools, Floats
+from thinsense.city.documents import validated
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import note
@@ -20,6 +21,7 @@ from thinsense.city.seeds import stream
 from thinsense.city.selector import select, suggest
 from thinsense.city.sources import Source, recording_of
 from thinsense.city.times import DAY_S, format_time
+from thinsense.city.units import Settings, Share
 from thinsense.core.congestion.model import DEFAULT_METHOD, CongestionModel, detectors
 from thinsense.core.congestion.trials import congestion_trial
 from thinsense.core.dmf.model import Estimator, Model
@@ -71,6 +73,7 @@ def plan(
     prices: Mapping[str, float] | None = None,
     require: str | None = None,
     spare: bool = False,
+    audit: str | None = None,
     options: ReadOptions | None = None,
     seed: int = 0,
     watch: Watcher = unwatched,
@@ -78,12 +81,14 @@ def plan(
     """Choose what to keep from readings, or from a scenario's history, and measure the choice on later data.
 
     Give a `budget` such as "10%", or the `max_error` of some quantities. `require` selects what must stay.
-    With `spare`, the plan is made to bear the loss of any one kept station.
+    With `spare`, the plan is made to bear the loss of any one kept station. `audit`, such as "5%", is
+    the share of the retired stations to name as audit sensors.
     """
     if (budget is None) == (not max_error):
         raise InputError("a plan needs one aim; give either --budget, such as 10%, or --max-error, such as no2=8")
     if by not in ("station", "channel"):
         raise InputError(f"a plan cannot be made by {by!r}; choose from station, channel")
+    audit_share = validated(_Audit, {"audit": audit or "0%"}, "the options").audit
     scenario, recording, (after_s, until_s) = _city(data, options)
     layout = recording.layout
     costs = costs_of(fleet_of(scenario, layout), cost, prices or {})
@@ -147,10 +152,26 @@ def plan(
         "measured_from": measured_from,
         "mae": {name: float(f"{mae:.3g}") for name, mae in errors["mae"].dropna().items()},
     }
-    chosen = Plan.of(layout, kept, about)
+    chosen = Plan.of(layout, kept, about).model_copy(
+        update={"audit": _audit(layout, selector, kept, audit_share, seed)}
+    )
     return Planning(
         chosen, spent, spent / everything, UNITS[cost], errors, frontier, measured_from, recording.synthetic
     )
+
+
+class _Audit(Settings):
+    audit: Share
+
+
+def _audit(layout: Layout, selector: Selector, kept: Bools, share: float, seed: int) -> tuple[str, ...]:
+    """A random share of each kind's retired stations that still work, rounded up."""
+    retired = (np.bincount(layout.station_of, kept) == 0) & (
+        np.bincount(layout.station_of, selector.presence > 0.5) > 0
+    )
+    stations = layout.stations[retired].sample(frac=1, random_state=stream(seed, "audit"))
+    by_kind = stations.groupby("kind")["station"]
+    return tuple(stations["station"][by_kind.cumcount() < by_kind.transform("size") * share].sort_index())
 
 
 def is_scenario(data: object) -> bool:

@@ -34,6 +34,9 @@ class Player:
     def play(self) -> None:
         """Return once the core has stored the last step."""
         simulation, courier, pace = self._simulation, self._courier, self._pace
+        progress = courier.find_core(self._hello())
+        if progress.closed_s:
+            simulation.catch_up(progress.closed_s, progress.changes or [])
         courier.greet(self._hello())
         while (time_s := simulation.next_s) is not None and not self._stop.is_set():
             while courier.commands:
@@ -103,6 +106,7 @@ class Player:
             synthetic=stage.recording.synthetic,
             gateways=self._simulation.fleet.gateways.to_dict("records"),
             scenario=scenario.to_yaml(),
+            changes=scenario.to_dict().get("changes", []),
         )
 
     def _nodes(self, final: bool) -> Message:

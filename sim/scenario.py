@@ -17,6 +17,7 @@ from thinsense.city.units import Duration, Format1, Metres, Settings
 from thinsense.core.congestion.model import DEFAULT_METHOD as DEFAULT_FORECASTER
 from thinsense.core.congestion.text import DEFAULT_ENCODER
 from thinsense.core.dmf.model import DEFAULT_METHOD
+from thinsense.core.real_sensors import Live
 from thinsense.edge.sensors import Sensor
 from thinsense.edge.settings import Device, Network
 from thinsense.sim.plan_file import Plan
@@ -99,7 +100,7 @@ Keep = Annotated[
 
 class Scenario(Settings):
     format: Format1 = 1
-    name: str = Field(default="city", pattern=r"^[A-Za-z0-9_.-]{1,40}$")
+    name: str = "city"
     synthetic: Synthetic = Synthetic()
     data: Data | None = None
     start: str | None = None
@@ -118,8 +119,18 @@ class Scenario(Settings):
     congestion: str = DEFAULT_FORECASTER
     detectors: Selector | None = None
     encoder: str = DEFAULT_ENCODER
+    live: Live | None = None
     reference: bool = True
     retention: Duration | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_topic(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,40}", name):
+            raise ValueError(
+                f"{name!r} cannot stand in an MQTT topic; use up to 40 letters from A to Z, digits, - _ and ."
+            )
+        return name
 
     @field_validator("speed", mode="before")
     @classmethod
@@ -139,12 +150,21 @@ class Scenario(Settings):
         """A copy with some keys, such as `synthetic.nodes`, set as they would be in a file."""
         document = self.to_dict()
         for dotted, value in values.items():
-            *parents, key = dotted.split(".")
-            part = document
-            for parent in parents:
-                part = part.setdefault(parent, {})
-            part[key] = value
+            document = _with(document, dotted.split("."), value)
         return validated(Scenario, document, f"scenario {self.name}")
+
+
+def _with(part: Any, path: list[str], value: Any) -> Any:
+    """A number in the path picks from a list, as in `devices.0.link`."""
+    if not path:
+        return value
+    key, *rest = path
+    if key.isdigit() and isinstance(part, list | None):
+        items = list(part or [])
+        items[int(key) : int(key) + 1] = [_with(items[int(key)] if int(key) < len(items) else None, rest, value)]
+        return items
+    part = part if isinstance(part, dict) else {}
+    return {**part, key: _with(part.get(key), rest, value)}
 
 
 def packaged() -> dict[str, Path]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import simpy
 from thinsense.broker.messages import MAX_TEXT_CHARS, Command, Message, SimulatedReport, encode_reference
 from thinsense.broker.topics import Topics
 from thinsense.city.arrays import Floats
+from thinsense.city.errors import InputError
 from thinsense.city.selector import select
 from thinsense.city.times import DAY_S, format_time
 from thinsense.core.model_folder import Watcher, unwatched
@@ -44,6 +46,12 @@ class Simulation:
         self.time_s = stage.start_s
         self.topics = Topics(scenario.name)
         self.fleet = fleet_of(scenario, stage.layout)
+        if scenario.live:
+            if not scenario.live.nodes:
+                raise InputError(
+                    "this scenario's sensors are all real; start it with `thinsense core`, or name some in live.nodes"
+                )
+            self.fleet.real = select(stage.layout, scenario.live.nodes, scenario.seed)
         self.budgets = Budgets(stage, self.fleet)
         if isinstance(scenario.keep, Plan):
             self.fleet.kept = scenario.keep.channels(stage.layout)
@@ -91,8 +99,18 @@ class Simulation:
         change = Change.model_validate(
             {"at": at, "select": command.selector, **command.model_dump(include={"action", "type", "budget"})}
         )
+        self._change(change)
+
+    def _change(self, change: Change) -> None:
         self._disruptions.apply(change)
         self.scenario = self.scenario.model_copy(update={"changes": (*self.scenario.changes, change)})
+
+    def catch_up(self, time_s: int, changes: list[dict[str, Any]]) -> None:
+        """Play unheard what an earlier simulator of this run has delivered, with the commands that it was given."""
+        for change in changes[len(self.scenario.changes) :]:
+            self._change(Change.model_validate(change))
+        while self.time_s < time_s:
+            self.step()
 
     def _nodes(self, group: int) -> Process:
         for slot, end_s, truth in self._slots(group):

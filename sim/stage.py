@@ -15,10 +15,12 @@ from thinsense.city.sources import recording_of, with_reports
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, format_time, parse_time
 from thinsense.city.views import in_use, seen_through
+from thinsense.core.engine import Setup
 from thinsense.core.silence import Reporting
 from thinsense.edge.devices import Devices
 from thinsense.edge.fleet import Fleet
 from thinsense.edge.policies import deltas
+from thinsense.sim.plan_file import Plan
 from thinsense.sim.scenario import Scenario
 
 SYNTHETIC_START = "2026-03-02"
@@ -95,7 +97,15 @@ def fleet_of(scenario: Scenario, layout: Layout) -> Fleet:
     )
 
 
-def reporting_of(scenario: Scenario, layout: Layout) -> Reporting:
+def setup_of(scenario: Scenario, layout: Layout) -> Setup:
+    live = scenario.live
+    if live and not live.audit and isinstance(scenario.keep, Plan) and scenario.keep.audit:
+        live = live.model_copy(update={"audit": ",".join(scenario.keep.audit)})
+    reporting = _reporting(scenario, layout)
+    return Setup(city=scenario.name, retention_s=scenario.retention, reporting=reporting, live=live, seed=scenario.seed)
+
+
+def _reporting(scenario: Scenario, layout: Layout) -> Reporting:
     """The part of the nodes' set-up that their operator would tell the core."""
     policies = Devices(layout, scenario.devices, scenario.seed).policy
     kind, every, size, heartbeat_s = (

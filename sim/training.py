@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -17,15 +16,9 @@ from thinsense.core.congestion.model import METHODS, CongestionModel, detectors
 from thinsense.core.congestion.text import Encoder, EncoderUnavailable
 from thinsense.core.dmf.model import Model
 from thinsense.core.model_folder import Watcher, describe_model, unwatched
+from thinsense.core.models import ModelFolders
 from thinsense.sim.scenario import Scenario
 from thinsense.sim.stage import Stage, open_stage
-
-
-@dataclass(frozen=True)
-class Trained:
-    dmf: Path
-    congestion: Path | None
-    text_problem: str | None
 
 
 def cache_folder() -> Path:
@@ -42,7 +35,17 @@ def staged(scenario: Scenario) -> Stage:
     return open_stage(scenario, Layout.from_dict(known) if known else None)
 
 
-def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
+def ready_models(scenario: Scenario) -> tuple[ModelFolders, Layout]:
+    """For a city of real sensors, which has no history to train on."""
+    if not _is_folder(scenario.model):
+        raise InputError(
+            f"real sensors need a trained model, and {scenario.model!r} is no model's folder; give one with --model"
+        )
+    folders = ModelFolders(Path(scenario.model), Path(scenario.congestion) if _is_folder(scenario.congestion) else None)
+    return folders, Layout.from_dict(describe_model(folders.dmf, "dmf")["layout"])
+
+
+def train_models(stage: Stage, watch: Watcher = unwatched) -> ModelFolders:
     scenario, recording, span = stage.scenario, stage.recording, (stage.history_s, stage.start_s)
     if not _is_folder(scenario.congestion) and scenario.congestion not in (*METHODS, "none"):
         raise InputError(
@@ -51,9 +54,9 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
 
     dmf = Path(scenario.model) if _is_folder(scenario.model) else _dmf(stage, scenario.model, watch)
     if scenario.congestion == "none" or not detectors(stage.layout).any():
-        return Trained(dmf, None, None)
+        return ModelFolders(dmf, None, None)
     if _is_folder(scenario.congestion):
-        return Trained(dmf, Path(scenario.congestion), None)
+        return ModelFolders(dmf, Path(scenario.congestion), None)
 
     def congestion(encoder: str | None) -> Path:
         def fit() -> CongestionModel:
@@ -66,9 +69,9 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> Trained:
         return _cached(stage, (scenario.congestion, encoder, scenario.detectors), fit)
 
     try:
-        return Trained(dmf, congestion(None if scenario.encoder == "none" else scenario.encoder), None)
+        return ModelFolders(dmf, congestion(None if scenario.encoder == "none" else scenario.encoder), None)
     except EncoderUnavailable as error:
-        return Trained(dmf, congestion(None), str(error))
+        return ModelFolders(dmf, congestion(None), str(error))
 
 
 def joint_model(stage: Stage, watch: Watcher = unwatched) -> Model:

@@ -25,6 +25,7 @@ from thinsense.city.grid import Grid
 from thinsense.city.layout import Layout
 from thinsense.sim.scenario import Scenario
 
+HTTP = httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0), timeout=30)
 THINSENSE = [sys.executable, "-m", "thinsense"]
 
 
@@ -145,13 +146,13 @@ class LiveRun:
         self.process.stdout.close()
 
     def get(self, path):
-        return httpx.get(self.url + path, trust_env=False).raise_for_status().text
+        return HTTP.get(self.url + path).raise_for_status().text
 
     def api(self, name):
         return json.loads(self.get(f"/api/{name}"))
 
     def post(self, name, body):
-        response = httpx.post(f"{self.url}/api/{name}", json=body, trust_env=False)
+        response = HTTP.post(f"{self.url}/api/{name}", json=body)
         assert response.is_success, response.text
         return response.json()
 

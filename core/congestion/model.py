@@ -39,6 +39,7 @@ class CongestionModel:
     def __init__(self, layout: Layout, method: str, encoder: str | None, arrays: Arrays) -> None:
         """`layout` has the detectors alone. `encoder` is None for a model that reads no text."""
         self.layout, self.method, self.encoder, self.arrays = layout, method, encoder, arrays
+        self.checksum = ""
         self.geography = Areas(layout, arrays)
         self.engine = METHODS[method](method, layout, self.geography, arrays)
         self.areas = self.geography.names[: self.engine.area_count]
@@ -92,7 +93,9 @@ class CongestionModel:
     @classmethod
     def load(cls, folder: str | Path) -> "CongestionModel":
         with open_model(Path(folder), "congestion") as (about, arrays):
-            return cls(Layout.from_dict(about["layout"]), about["method"], about["encoder"], arrays)
+            model = cls(Layout.from_dict(about["layout"]), about["method"], about["encoder"], arrays)
+        model.checksum = about["sha256"][:12]
+        return model
 
     def find(self, layout: Layout) -> tuple[int, Ints]:
         """The group of a city that holds this model's detectors, and their columns in it."""

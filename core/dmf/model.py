@@ -44,6 +44,8 @@ class Estimates:
 class Model:
     def __init__(self, layout: Layout, method: str, arrays: Arrays) -> None:
         self.layout, self.method, self.arrays = layout, method, arrays
+        self.checksum = ""
+        """Of its weights, once it has been loaded from a folder."""
         self.components = Components(layout)
         self.reconstructor = METHODS[method](self.components.layout, arrays)
 
@@ -71,7 +73,9 @@ class Model:
     @classmethod
     def load(cls, folder: str | Path) -> "Model":
         with open_model(Path(folder), "dmf") as (description, arrays):
-            return cls(Layout.from_dict(description["layout"]), description["method"], arrays)
+            model = cls(Layout.from_dict(description["layout"]), description["method"], arrays)
+        model.checksum = description["sha256"][:12]
+        return model
 
 
 class Estimator:

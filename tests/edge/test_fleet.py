@@ -25,11 +25,11 @@ def play(**values):
     """The fleet afterwards, and every uplink that reached the broker."""
     simulation = Simulation(open_stage(small_city(**{"keep": "all", "duration": "6h", **values})))
     ingest, heard = Ingest(simulation.stage.layout, simulation.topics), []
-    ingest.closed_s = 0
     while simulation.next_s:
         step = simulation.step()
-        ingest.receive(step.messages)
-        heard += ingest._inboxes.pop(step.time_s).uplinks if step.uplinks else []
+        ingest.closed_s = step.after_s
+        ingest.receive(step.messages, 0)
+        heard += ingest.steps.inboxes.pop(step.time_s).uplinks if step.uplinks else []
     assert not any(ingest.rejected.values())
     return simulation.fleet, Uplinks.join(heard)
 

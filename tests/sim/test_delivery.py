@@ -19,9 +19,9 @@ CROWD = {"synthetic": {"nodes": 3000, "mix": {"weather": 1}}, "keep": "all", "du
 
 def halves(scenario, address, out):
     """The simulator first, in a thread, and then the core."""
-    simulator = threading.Thread(target=launch.sim, args=[scenario], kwargs={"broker": str(address)}, daemon=True)
+    simulator = threading.Thread(target=launch.run_sim, args=[scenario], kwargs={"broker": str(address)}, daemon=True)
     simulator.start()
-    run = launch.core(scenario, broker=str(address), port=free_port(), out=out)
+    run = launch.run_core(scenario, broker=str(address), port=free_port(), out=out)
     simulator.join(30)
     assert not simulator.is_alive()
     return run
