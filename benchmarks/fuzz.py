@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of everything that decodes a payload. It needs `pip install atheris`.
 
-python benchmarks/fuzz.py -max_total_time=600
+python benchmarks/fuzz.py -max_total_time=600 -rss_limit_mb=8192
 """
 
 import json

@@ -23,9 +23,9 @@ from filelock import FileLock, Timeout
 
 from thinsense.broker.messages import Message
 from thinsense.broker.uplinks import Payloads
-from thinsense.city.documents import replacing, write_text
+from thinsense.city.documents import write_text
 from thinsense.city.errors import InputError
-from thinsense.core.model_folder import Arrays, to_bytes
+from thinsense.core.model_folder import Arrays, write_arrays
 from thinsense.core.store import check_unused
 
 FORMAT = 1
@@ -65,8 +65,7 @@ class Journal:
         self.client: str = self._about["client"]
         self.resumed = about is not None
         if not about:
-            with replacing(self._folder / "run.json") as partial:
-                partial.write_text(json.dumps(self._about))
+            write_text(self._folder / "run.json", json.dumps(self._about))
         try:
             self._lock = FileLock(self._folder / "lock").acquire(timeout=3).lock
         except Timeout:
@@ -121,8 +120,7 @@ class Journal:
         self._close_segment()
         self.segment, self.size_bytes = self.segment + 1, 0
         text = json.dumps({**head, "segment": self.segment}).encode()
-        with replacing(self._folder / "checkpoint.safetensors") as partial:
-            partial.write_bytes(to_bytes({**arrays, "head": np.frombuffer(text, np.uint8)}))
+        write_arrays(self._folder / "checkpoint.safetensors", {**arrays, "head": np.frombuffer(text, np.uint8)})
         for path in list(self._segments().values())[:-1]:
             path.unlink()
 

@@ -34,8 +34,18 @@ def named(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
-def to_bytes(arrays: Arrays) -> bytes:
-    return safetensors.numpy.save({name: np.array(a, order="C", copy=None) for name, a in arrays.items()})
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    with replacing(path) as partial:
+        try:
+            safetensors.numpy.save_file({name: np.array(a, order="C", copy=None) for name, a in arrays.items()}, partial)
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from None
+        partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_destination(folder: Path) -> None:
@@ -46,10 +56,8 @@ def check_destination(folder: Path) -> None:
 
 def save_model(folder: Path, kind: str, description: dict[str, Any], arrays: Arrays) -> None:
     check_destination(folder)
-    weights = to_bytes(arrays)
-    head = {"format": FORMAT, "kind": kind, "sha256": hashlib.sha256(weights).hexdigest()}
-    with replacing(folder / "weights.safetensors") as partial:
-        partial.write_bytes(weights)
+    write_arrays(weights := folder / "weights.safetensors", arrays)
+    head = {"format": FORMAT, "kind": kind, "sha256": _sha256(weights)}
     write_text(folder / "model.json", json.dumps({**head, **description}, ensure_ascii=False))
 
 
@@ -78,7 +86,6 @@ def open_model(folder: Path, kind: str) -> Iterator[tuple[dict[str, Any], Arrays
     """A model's description and arrays. If the block finds that they do not fit, the model is called damaged."""
     description = describe_model(folder, kind)
     with _reading(folder):
-        weights = (folder / "weights.safetensors").read_bytes()
-        if hashlib.sha256(weights).hexdigest() != description["sha256"]:
+        if _sha256(weights := folder / "weights.safetensors") != description["sha256"]:
             raise ValueError("the weights are not those that model.json describes")
-        yield description, safetensors.numpy.load(weights)
+        yield description, safetensors.numpy.load_file(weights)

@@ -20,16 +20,16 @@ from thinsense.city.recording import Recording
 from thinsense.city.seeds import stream
 from thinsense.city.selector import select, suggest
 from thinsense.city.sources import Source, recording_of
-from thinsense.city.times import DAY_S, format_time
+from thinsense.city.times import format_time
 from thinsense.city.units import Settings, Share
-from thinsense.core.congestion.model import DEFAULT_METHOD, CongestionModel, detectors
-from thinsense.core.congestion.trials import congestion_trial
-from thinsense.core.dmf.model import Estimator, Model
+from thinsense.core.congestion.model import detectors
+from thinsense.core.dmf.model import Model
 from thinsense.core.dmf.selection import Selector
 from thinsense.core.dmf.tasks import held_out_start_s
-from thinsense.core.dmf.trials import Span, retired, trial
+from thinsense.core.dmf.trials import Span
 from thinsense.core.model_folder import Watcher, unwatched
 from thinsense.sim.costs import UNITS, costs_of, parse_budget
+from thinsense.sim.judge import Judge
 from thinsense.sim.plan_file import Plan
 from thinsense.sim.scenario import Scenario, load_scenario, packaged
 from thinsense.sim.stage import fleet_of, open_stage
@@ -38,10 +38,7 @@ FRONTIER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
 INFERABLE_BELOW = 0.95
 """A quantity whose error is not this far under the calendar's cannot be inferred."""
 
-_SAMPLED_SLOTS = 600
-_SAMPLED_VALUES = 1_500_000
 _MARGIN = 0.95
-_MOST_LOSSES_TRIED = 15
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ def plan(
     if max_error:
         # Where to stop is itself a choice, so it gets half of the later data, and the result is measured on the rest.
         middle_s = (split_s + until_s) // 2
-        judge = _Judge(model, recording, (split_s, middle_s), selector)
+        judge = Judge(model, recording, (split_s, middle_s), selector)
         kept, split_s = (
             _least_for(max_error, selector, layout, required, judge.worst if spare else judge.scores),
             middle_s,
@@ -123,7 +120,7 @@ def plan(
                 f"{cheapest:,.0f}, which is {cheapest / everything:.2%}"
             )
 
-    judge = _Judge(model, recording, (split_s, until_s), selector)
+    judge = Judge(model, recording, (split_s, until_s), selector)
     choices = [("this plan", kept), *_alternatives(selector, layout, required, weight, everything, seed)]
     points = []
     for n, (name, choice) in enumerate(choices):
@@ -199,50 +196,6 @@ def _known(layout: Layout, names: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-class _Judge:
-    """Scores a choice on days spread over a span, as if what is not kept had been off for a long time."""
-
-    def __init__(self, model: Model, recording: Recording, span: Span, selector: Selector) -> None:
-        self._model, self._recording, self._selector = model, recording, selector
-        layout, (after_s, until_s) = recording.layout, span
-        per_day = sum(group.size * DAY_S / group.grid.period_s for group in layout.groups)
-        days = int(max(min(_SAMPLED_SLOTS * layout.grids[0].period_s / DAY_S, _SAMPLED_VALUES / per_day), 3))
-        self._spans = [span]
-        if days * DAY_S < until_s - after_s:
-            starts = np.linspace(after_s, until_s - DAY_S, days).astype(np.int64).tolist()
-            self._spans = [(start_s, start_s + DAY_S) for start_s in starts]
-        self._scored: dict[bytes, pd.DataFrame] = {}
-
-    def scores(self, kept: Bools) -> pd.DataFrame:
-        if kept.tobytes() not in self._scored:
-            estimator, hide = Estimator(self._model, forgetful=True), retired(self._recording.layout, kept)
-            self._scored[kept.tobytes()] = trial(estimator, self._recording, self._spans, hide)
-        return self._scored[kept.tobytes()]
-
-    def overall(self, kept: Bools, names: list[str]) -> float:
-        """The error in all readings, of which the kept have none, over that with nothing kept: a mean over quantities."""
-        scores, nothing = (self.scores(choice).reindex(names) for choice in (kept, np.zeros_like(kept)))
-        left = (scores["mae"] * scores["readings"]).fillna(0) / (nothing["calendar_mae"] * nothing["readings"])
-        return float(left[nothing["calendar_mae"] > 0].mean())
-
-    def congestion(self, choices: list[Bools], span: Span, seed: int, watch: Watcher) -> pd.DataFrame:
-        """For each choice, the city's macro-F1 about 30 minutes ahead, from speeds alone, beside persistence."""
-        forecaster, rows = CongestionModel.fit(self._recording, *span, DEFAULT_METHOD, None, seed, watch), []
-        for n, kept in enumerate(choices):
-            watch("Measuring congestion forecasts", n / len(choices))
-            estimator, hide = Estimator(self._model, forgetful=True), retired(self._recording.layout, kept)
-            scores = congestion_trial(forecaster, None, estimator, self._recording, self._spans, hide)
-            rows.append(scores.iloc[len(scores) // 2][["macro_f1", "persistence_macro_f1"]].tolist())
-        return pd.DataFrame(rows, columns=["congestion_f1", "persistence_f1"])
-
-    def worst(self, kept: Bools) -> pd.DataFrame:
-        """For each quantity, the scores after the loss that harms it most. In a large plan, of the likeliest few."""
-        station_of = self._recording.layout.station_of
-        losses = self._selector.most_needed(kept, _MOST_LOSSES_TRIED)
-        tables = [self.scores(kept), *(self.scores(kept & (station_of != station)) for station in losses)]
-        return pd.concat(tables).sort_values("mae").groupby(level=0).last()
-
-
 def _least_for(
     bounds: Mapping[str, float],
     selector: Selector,
@@ -294,7 +247,7 @@ def _alternatives(
     return choices
 
 
-def _error_table(layout: Layout, kept: Bools, judge: _Judge, names: list[str], spare: bool) -> pd.DataFrame:
+def _error_table(layout: Layout, kept: Bools, judge: Judge, names: list[str], spare: bool) -> pd.DataFrame:
     channels = layout.channels.assign(kept=kept).groupby("quantity", sort=False)
     table = channels.agg(unit=("unit", "first"), kept=("kept", "sum"), channels=("kept", "size"))
     table = table.join(judge.scores(kept)[["mae", "calendar_mae"]].astype(float))

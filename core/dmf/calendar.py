@@ -50,18 +50,18 @@ def fit_calendar(values: Floats, local: LocalTime, bins: int, weights: Floats | 
 
 def calendar_values(coefficients: Floats, local: LocalTime) -> Floats:
     """Slots by channels. Readings more frequent than hourly pass smoothly from one bin to the next."""
-    bins = len(coefficients)
+    from scipy.sparse import csr_array
+
+    bins, terms = len(coefficients), _terms(local)
     position = local.hour * bins / 24 - 0.5 if bins > 24 else np.floor(local.hour * bins / 24)
-    before = np.floor(position).astype(int)
-    share = (position - before).astype(np.float32)[:, None]
-    terms = _terms(local)
-    values = np.empty((len(terms), coefficients.shape[2]), np.float32)
-    for n in set(before.tolist()):
-        rows = before == n
-        values[rows] = (terms[rows] * (1 - share[rows])) @ coefficients[n % bins]
-        if bins > 24:
-            values[rows] += (terms[rows] * share[rows]) @ coefficients[(n + 1) % bins]
-    return values
+    before = np.floor(position).astype(np.int32)[:, None]
+    share = (position[:, None] - before).astype(np.float32)
+    sides = [(1 - share, before), (share, before + 1)][: 1 + (bins > 24)]
+    weights = np.hstack([terms * weight for weight, _ in sides])
+    columns = np.hstack([n % bins * TERMS + np.arange(TERMS, dtype=np.int32) for _, n in sides])
+    starts = np.arange(0, weights.size + 1, weights.shape[1], dtype=np.int32)
+    design = csr_array((weights.ravel(), columns.ravel(), starts), (len(terms), bins * TERMS))
+    return np.asarray(design @ coefficients.reshape(bins * TERMS, -1))
 
 
 def spread_of(residuals: Floats) -> Floats:
