@@ -15,6 +15,7 @@ from thinsense.city.times import DAY_S, WEEK_S, parse_time
 from thinsense.city.views import Reported
 from thinsense.core.congestion.levels import confusion, macro_scores
 from thinsense.core.congestion.model import CongestionModel, Forecaster
+from thinsense.core.congestion.reports import rows_of
 from thinsense.core.congestion.text import Encoder
 from thinsense.core.congestion.trials import forecast_span
 from thinsense.core.dmf.model import Estimator, Model
@@ -91,7 +92,7 @@ def other_networks(data, encoder):
     forecaster = Forecaster(CongestionModel.fit(city, start_s - 4 * WEEK_S, start_s, "outlook", encoder), encoder)
     (frame,), steps = city.window(start_s, start_s + DAY_S), []
     for n, slot in enumerate(frame.slots):
-        reports, started = city.reports(slot * 300, slot * 300 + 300), time.perf_counter()
+        reports, started = rows_of(city.reports(slot * 300, slot * 300 + 300)), time.perf_counter()
         forecaster.hear(reports)
         forecaster.advance(range(slot, slot + 1), frame.values[[n]])
         steps.append((time.perf_counter() - started) * 1000)

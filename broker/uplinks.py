@@ -45,9 +45,11 @@ class Uplinks:
     def only(self, keep: Bools) -> "Uplinks":
         if keep.all():
             return self
-        mine = keep[self.uplink]
+        if not keep.any():
+            return self.join([])
+        kept, mine = np.flatnonzero(keep), np.flatnonzero(keep[self.uplink])
         renumbered = (np.cumsum(keep) - 1)[self.uplink[mine]]
-        heads = self.node[keep], self.sequence[keep], self.sent_s[keep]
+        heads = self.node[kept], self.sequence[kept], self.sent_s[kept]
         return Uplinks(*heads, renumbered, self.channel[mine], self.slot[mine], self.value[mine])
 
 

@@ -90,10 +90,13 @@ def readings_table(layout: Layout, time_s: Ints, channel: Ints, value: Floats) -
     return pd.DataFrame(
         {
             "time": to_datetimes(time_s, layout.timezone),
-            "station": pd.Categorical.from_codes(layout.station_of[channel], layout.station_ids),
-            "quantity": pd.Categorical.from_codes(layout.quantity_of[channel], names),
+            "station": pd.Categorical.from_codes(
+                layout.station_of.astype(np.int32)[channel], layout.station_ids, validate=False
+            ),
+            "quantity": pd.Categorical.from_codes(layout.quantity_of.astype(np.int16)[channel], names, validate=False),
             "value": value,
-        }
+        },
+        copy=False,
     )
 
 

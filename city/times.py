@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -17,6 +17,7 @@ HOUR_S = 3600
 DAY_S = 86400
 WEEK_S = 7 * DAY_S
 
+_EPOCH = date(1970, 1, 1)
 _UNIT_S = {"w": WEEK_S, "d": DAY_S, "h": HOUR_S, "min": 60, "s": 1}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(w|d|h|min|s)\s*"
 
@@ -74,7 +75,7 @@ def wall_clock(times_s: Ints, timezone: str) -> Ints:
 
 
 @cache
-def _holidays(region: str, year: int) -> Ints:
+def _holidays(region: str, year: int) -> frozenset[date]:
     import holidays
 
     country, _, subdivision = region.upper().partition("-")
@@ -82,7 +83,7 @@ def _holidays(region: str, year: int) -> Ints:
         dates = holidays.country_holidays(country, subdiv=subdivision or None, years=year)
     except NotImplementedError:
         raise InputError(f"unknown holiday region {region!r}; use a code such as ES, ES-MD or US-CA") from None
-    return np.array(list(dates), "datetime64[D]").astype("int64")
+    return frozenset(dates)
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,9 @@ class LocalTime:
         day, second = np.divmod(wall_clock(times_s, timezone), DAY_S)
         weekday = (day + 3) % 7
         if holidays:
-            for year in np.unique(day.astype("datetime64[D]").astype("datetime64[Y]").astype("int64")):
-                weekday[np.isin(day, _holidays(holidays, 1970 + int(year)))] = 6
+            for number in set(day.tolist()):
+                if (today := _EPOCH + timedelta(number)) in _holidays(holidays, today.year):
+                    weekday[day == number] = 6
         return cls(day, second / HOUR_S, weekday)
 
     def __getitem__(self, rows: slice) -> "LocalTime":

@@ -10,6 +10,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from thinsense.broker.address import BrokerAddress
 from thinsense.broker.connection import Connection
 from thinsense.broker.embedded import child, embedded_broker
@@ -159,7 +161,7 @@ def _answer(core: "subprocess.Popen[bytes]") -> object:
 
 
 def _play(simulation: Simulation, address: BrokerAddress, stop: threading.Event, watch: Callable[[], None]) -> None:
-    with closing(_connect(address, simulation.scenario)) as connection:
+    with closing(_connect(address, simulation.scenario)) as connection, threadpool_limits(1):
         try:
             Player(simulation, connection, stop, watch).play()
         except Abandoned:

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import pandas as pd
-
 from thinsense.broker.messages import Hello, Mark, SimulatedReport
-from thinsense.city.recording import REPORT_COLUMNS
 from thinsense.core.engine import Engine
 from thinsense.core.journal import Journal
 from thinsense.core.model_folder import Arrays, named, under
@@ -34,7 +31,7 @@ def save(engine: Engine, journal: Journal) -> None:
         "hello": ingest.hello and ingest.hello.model_dump(),
         "mark": engine.mark and engine.mark.model_dump(),
         "filed": [report.model_dump() for report in ingest.filed],
-        "heard": engine.forecaster.reports.to_dict("list") if engine.forecaster else None,
+        "heard": engine.forecaster.reports if engine.forecaster else None,
         "rejected": ingest.rejects.counts,
         "set_aside": list(ingest.rejects.latest),
         "distrust": list(engine.distrust.changes),
@@ -61,7 +58,7 @@ def resume(engine: Engine, journal: Journal) -> None:
         engine.mark = head["mark"] and Mark.model_validate(head["mark"])
         ingest.filed = [SimulatedReport.model_validate(report) for report in head["filed"]]
         if engine.forecaster and head["heard"]:
-            engine.forecaster.reports = pd.DataFrame(head["heard"]).astype(REPORT_COLUMNS)
+            engine.forecaster.reports = list(map(tuple, head["heard"]))
         for cause in ingest.rejects.counts:
             ingest.rejects.counts[cause] = head["rejected"].get(cause, 0)
         ingest.rejects.latest.clear()

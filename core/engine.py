@@ -11,7 +11,7 @@ from thinsense.broker.messages import Hello, Mark, Message, SimulatedReport
 from thinsense.broker.topics import Topics
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.notes import note
-from thinsense.city.recording import REPORT_COLUMNS, Frame
+from thinsense.city.recording import Frame
 from thinsense.city.selector import select
 from thinsense.core.announcements import estimate_messages, forecast_message
 from thinsense.core.congestion.model import Forecaster, Forecasts
@@ -148,8 +148,7 @@ class Engine:
     def _hear(self, reports: list[SimulatedReport]) -> None:
         self.reports += len(reports)
         if self.forecaster and reports:
-            columns = {name: np.array([getattr(r, name) for r in reports], object) for name in REPORT_COLUMNS}
-            self.forecaster.hear(pd.DataFrame(columns).astype(REPORT_COLUMNS))
+            self.forecaster.hear((r.time_s or 0, r.text, r.latitude, r.longitude) for r in reports)
 
     def _frames(self, step: Step) -> list[Frame]:
         channel, slot, value = (

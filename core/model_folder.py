@@ -37,7 +37,9 @@ def named(prefix: str, arrays: Arrays) -> Arrays:
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with replacing(path) as partial:
         try:
-            safetensors.numpy.save_file({name: np.array(a, order="C", copy=None) for name, a in arrays.items()}, partial)
+            safetensors.numpy.save_file(
+                {name: np.array(a, order="C", copy=None) for name, a in arrays.items()}, partial
+            )
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from None
         partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private

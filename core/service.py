@@ -21,6 +21,7 @@ _MOST_JOURNAL_BYTES = 256 << 20
 _BACKLOG_WAIT_S = 10.0
 _PREVIEW_EVERY_S = 0.5
 _PUBLISHED_A_TURN = 500
+_STEPS_IN_HAND = 1
 
 
 class Service:
@@ -34,7 +35,7 @@ class Service:
         self.engine, self.transport, self._journal, self._clock = engine, transport, journal, clock
         self.outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         """What waits to be published. Any thread may add to it."""
-        self.done = False
+        self.done = self._closed = False
         self._told: Progress | None = None
         self._told_at = self._fed_at = self._away_at = self._preview_at = time.monotonic()
         self._started_at: float | None = None
@@ -55,12 +56,13 @@ class Service:
     def turn(self, wait_s: float) -> bool:
         """Take in what has arrived, and close one step if it is whole. Tells whether there may be more to do."""
         engine, ingest = self.engine, self.engine.ingest
-        if messages := self.transport.poll(wait_s):
+        # While whole steps wait, messages may gather: a larger group costs one write to disk, like a small one.
+        if not (self._closed and ingest.waiting_steps > _STEPS_IN_HAND) and (messages := self.transport.poll(wait_s)):
             self._take(messages)
         if ingest.start_s and self._started_at is None:
             self._started_at = time.monotonic()
         self._tell()
-        closed = self._has_heard_all() and engine.advance(self._clock())
+        closed = self._closed = self._has_heard_all() and engine.advance(self._clock())
         if ingest.finished:
             self._store()
             self.done = True
@@ -72,7 +74,8 @@ class Service:
             self._look_around()
         if self.transport.connected and self.transport.unacknowledged < _PUBLISHED_A_TURN:
             self.transport.publish(self.outbox.get() for _ in range(min(self.outbox.qsize(), _PUBLISHED_A_TURN)))
-        self._tell()
+        if not closed or self.done:
+            self._tell()
         return closed
 
     def _take(self, messages: list[Message]) -> None:

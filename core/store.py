@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
 from thinsense.city.arrays import Floats, Ints
 from thinsense.city.documents import replacing, write_text
@@ -118,7 +120,10 @@ class Store:
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         with replacing(self.folder / name, self.folder) as partial:
-            table.to_parquet(partial, index=False)
+            # Numbers rarely repeat, and only times are worth an index.
+            repeating = [name for name, dtype in table.dtypes.items() if not pd.api.types.is_float_dtype(dtype)]
+            arrow = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
+            pyarrow.parquet.write_table(arrow, partial, use_dictionary=repeating, write_statistics=["time"])
 
     def forget_after(self, time_s: int) -> None:
         """Remove parts that were written after the point from which a run resumes. They will be written again."""

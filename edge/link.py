@@ -60,6 +60,8 @@ class Queue:
         return self.uplinks.node
 
     def only(self, keep: Bools) -> "Queue":
+        if keep.all():
+            return self
         return Queue(self.uplinks.only(keep), self.made_s[keep], self.tried[keep], self.due_s[keep])
 
     def __add__(self, other: "Queue") -> "Queue":

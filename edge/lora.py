@@ -15,7 +15,7 @@ SENSITIVITY_DBM = np.array([-130, -132.5, -135, -137.5, -140, -142.5])
 
 
 def symbol_s(sf: Any) -> Any:
-    return 2.0**sf / 125_000
+    return (1 << sf) / 125_000
 
 
 def airtime_s(sf: Any, frame_bytes: Any, crc: bool = True) -> Any:
@@ -32,17 +32,22 @@ def path_loss_db(distance_m: Any, loss_db: float, at_m: float, exponent: float) 
     return loss_db + 10 * exponent * np.log10(np.maximum(distance_m, 1) / at_m)
 
 
+def _in_lanes(lane: Ints, start_s: Floats, end_s: Floats) -> tuple[Ints, Floats, Floats]:
+    """Frames that come in order of start, sorted by lane, with times shifted so that no two lanes overlap."""
+    order = np.argsort(lane.astype(np.min_scalar_type(lane.max(initial=0))), kind="stable")  # by radix, when small
+    shift = lane[order] * (end_s.max(initial=0) + 1)
+    return order, shift + start_s[order], shift + end_s[order]
+
+
 def strongest_rival_dbm(lane: Ints, start_s: Floats, end_s: Floats, power_dbm: Floats) -> Floats:
-    """For each frame, the strongest other that overlaps it in its lane, or minus infinity.
+    """For frames in order of start, the strongest other that overlaps it in its lane, or minus infinity.
 
     Once sorted, a frame's rivals are its neighbours. So each pass looks one place further, from just
     the frames that still overlapped.
     """
-    shift = lane * (end_s.max(initial=0) + 1)
-    order = np.argsort(shift + start_s)
-    start, end, power = (shift + start_s)[order], (shift + end_s)[order], power_dbm[order]
-    rival = np.full(len(order), -np.inf)
-    frames, distance = np.arange(len(order)), 0
+    order, start, end = _in_lanes(lane, start_s, end_s)
+    power, rival = power_dbm[order], np.full(len(order), -np.inf)
+    frames, distance = np.flatnonzero(start[1:] < end[:-1]), 0
     while len(frames):
         distance += 1
         frames = frames[frames + distance < len(order)]
@@ -55,10 +60,11 @@ def strongest_rival_dbm(lane: Ints, start_s: Floats, end_s: Floats, power_dbm: F
 
 
 def crowded_out(gateway: Ints, start_s: Floats, end_s: Floats, demodulators: int) -> Bools:
-    """Frames that start while their gateway already hears as many as it can follow."""
-    shift = gateway * (end_s.max(initial=0) + 1)
-    order = np.argsort(shift + start_s)
-    under_way = np.arange(len(order)) - np.sort(shift + end_s).searchsorted((shift + start_s)[order], "right")
-    found = np.empty(len(order), bool)
-    found[order] = under_way >= demodulators
+    """Of frames in order of start, those that start while their gateway already hears as many as it can follow."""
+    order, start, end = _in_lanes(gateway, start_s, end_s)
+    found = np.zeros(len(order), bool)
+    # That takes at least one of those far enough back to be still under way, which is rare.
+    suspects = demodulators + np.flatnonzero(np.maximum.accumulate(end)[:-demodulators] > start[demodulators:])
+    if len(suspects):
+        found[order[suspects]] = suspects - np.sort(end).searchsorted(start[suspects], "right") >= demodulators
     return found

@@ -61,6 +61,9 @@ class Lorawan:
         self._free_s = np.zeros(len(self.nodes))
         """When each node's duty cycle next lets it transmit."""
         self._gateway_ids = self.coverage.gateways["gateway"].tolist()
+        self._gateway_topics = {
+            name: [topics.gateway(name, g) for g in self._gateway_ids] for name in set(formats.names)
+        }
 
     def check(self, node: Ints, payload_bytes: Ints, period_s: Ints) -> None:
         """Refuse what could never work, given each node's fullest uplink and how often it sends."""
@@ -172,12 +175,15 @@ class Lorawan:
 
     def _receive(self, frames: Frames, node: Ints, airtime_s: Floats, gateways_down: Bools) -> tuple[Ints, Ints]:
         coverage, network = self.coverage, self._network
-        frame, rank = np.nonzero(coverage.audible[node] & ~gateways_down[coverage.gateway[node]])
-        gateway, power_dbm = coverage.gateway[node[frame], rank], coverage.power_dbm[node[frame], rank]
+        by_start, gateways = np.argsort(frames.start_s), coverage.gateway.shape[1]
+        listeners = coverage.gateway.take(node[by_start], 0)
+        heard = np.flatnonzero(coverage.audible.take(node[by_start], 0) & ~gateways_down[listeners])
+        frame, gateway = by_start[heard // gateways], listeners.take(heard)
+        power_dbm = coverage.power_dbm.take(node[by_start], 0).take(heard)
         start_s = frames.start_s[frame]
         end_s = start_s + airtime_s[frame]
         followed = ~lora.crowded_out(gateway, start_s, end_s, network.demodulators)
-        lane = (gateway * network.channels + frames.channel[frame]) * 6 + self._sf[node[frame]] - 7
+        lane = gateway * network.channels * 6 + (frames.channel * 6 + self._sf[node] - 7)[frame]
         rival_dbm = lora.strongest_rival_dbm(lane, start_s, end_s, power_dbm)
         clear = followed & (
             np.isinf(rival_dbm) if network.capture == "off" else power_dbm - rival_dbm >= network.capture
@@ -189,17 +195,18 @@ class Lorawan:
         return through, stage
 
     def _forward(self, meters: Meters, delivered: Uplinks, gateway: Ints) -> list[Message]:
-        messages = []
+        messages: list[Message] = []
         for name, which, payloads in self._formats.encode(delivered):
             node = delivered.node[which]
             meters.add("mqtt_bytes", node, payloads.sizes + BATCH_ENTRY_BYTES)
-            for number, first, batch in encode_batches(gateway[which], node, payloads):
-                message = Message(self._topics.gateway(name, self._gateway_ids[number]), batch, int(self.qos[0]))
-                # The PUBLISH's own bytes go to the first node in it, so that the meters stay whole numbers.
-                meters["mqtt_bytes"][first] += (
-                    publish_bytes(len(message.topic), np.array(len(batch)), message.qos) - len(batch) + BATCH_HEAD_BYTES
-                )
-                messages.append(message)
+            numbers, firsts, batches = zip(*encode_batches(gateway[which], node, payloads), strict=True)
+            topics, qos = [self._gateway_topics[name][number] for number in numbers], int(self.qos[0])
+            messages += [Message(topic, batch, qos) for topic, batch in zip(topics, batches, strict=True)]
+            # A PUBLISH's own bytes go to the first node in it, so that the meters stay whole numbers.
+            topic_bytes, sizes = (np.fromiter(map(len, parts), np.int64) for parts in (topics, batches))
+            meters.add(
+                "mqtt_bytes", np.array(firsts), publish_bytes(topic_bytes, sizes, qos) - sizes + BATCH_HEAD_BYTES
+            )
         return messages
 
     def under_way(self) -> Ints:

@@ -1,5 +1,8 @@
 """A trained congestion model, and the forecaster that runs it. The live core and `predict` both use this."""
 
+import bisect
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import pandas as pd
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
-from thinsense.city.recording import Recording, no_reports
+from thinsense.city.recording import Recording
 from thinsense.city.seeds import stream
 from thinsense.city.selector import select
 from thinsense.city.times import DAY_S, to_datetimes
@@ -19,13 +22,15 @@ from thinsense.core.congestion.levels import LEVELS, hold_last
 from thinsense.core.congestion.method import Lesson, Method, Reasons
 from thinsense.core.congestion.outlook.method import Outlook
 from thinsense.core.congestion.paper import PAPER_MODELS, PaperMethod
-from thinsense.core.congestion.reports import Embedded
+from thinsense.core.congestion.reports import Embedded, Heard, rows_of
 from thinsense.core.congestion.text import Encoder
 from thinsense.core.dmf.timeline import History, Timeline
-from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
+from thinsense.core.model_folder import Arrays, Watcher, named, open_model, save_model, under, unwatched
 
 METHODS: dict[str, type[Method]] = {"outlook": Outlook, **dict.fromkeys(PAPER_MODELS, PaperMethod)}
 DEFAULT_METHOD = "outlook"
+_MOST_KNOWN_TEXTS = 2000
+_TIME = operator.itemgetter(0)
 LEAST_HISTORY_S = 2 * DAY_S
 
 
@@ -77,13 +82,17 @@ class CongestionModel:
         reports = Embedded.none(1)
         if encoder:
             watch("Embedding reports", 0)
-            reports = Embedded.of(recording.reports(after_s, until_s), history.layout, encoder)
+            reports = Embedded.of(rows_of(recording.reports(after_s, until_s)), history.layout, encoder)
         arrays["text_size"] = np.array([reports.embeddings.shape[1]])
         arrays |= METHODS[method].fit(
             method, Lesson(history, Areas(layout, arrays), wide, reports, encoder, seed), watch
         )
         model = cls(layout, method, None, arrays)
-        model.encoder = encoder.name if encoder and model.engine.reads_text else None
+        if encoder and model.engine.reads_text:
+            # Most reports use a fixed vocabulary, so the commonest texts need never be embedded again.
+            commonest = np.argsort(-np.bincount(reports.text), kind="stable")[:_MOST_KNOWN_TEXTS]
+            model.encoder = encoder.name
+            model.arrays |= named("known", encoder.keepsake([reports.texts[n] for n in commonest]))
         return model
 
     def save(self, folder: str | Path) -> None:
@@ -167,21 +176,24 @@ class Forecaster:
     def __init__(self, model: CongestionModel, encoder: Encoder | None) -> None:
         self.model, self.encoder = model, encoder if model.encoder else None
         self.state: Arrays = {}
-        self.reports = no_reports()
-
-    def hear(self, reports: pd.DataFrame) -> None:
+        self.reports: list[Heard] = []
         if self.encoder:
-            self.reports = pd.concat([self.reports, reports]).sort_values("time_s", kind="stable")
+            self.encoder.recall(under("known", model.arrays))
+
+    def hear(self, reports: Iterable[Heard]) -> None:
+        if self.encoder:
+            self.reports = sorted([*self.reports, *reports], key=_TIME)
 
     def advance(self, slots: range, speeds: Floats) -> Forecasts:
         model = self.model
         timeline = Timeline.of(model.layout, 0, slots)
         reports = Embedded.none(int(model.arrays["text_size"][0]))
-        if self.encoder and len(self.reports):
-            span_s = [timeline.starts_s[0] - model.engine.report_window_s - 1, timeline.starts_s[-1]]
-            first, stop = self.reports["time_s"].searchsorted(span_s, "right")
-            reports = Embedded.of(self.reports.iloc[first:stop], model.layout, self.encoder)
-            self.reports = self.reports.iloc[first:]
+        if self.encoder:
+            del self.reports[
+                : bisect.bisect_left(self.reports, timeline.starts_s[0] - model.engine.report_window_s, key=_TIME)
+            ]
+            known = self.reports[: bisect.bisect_right(self.reports, timeline.starts_s[-1], key=_TIME)]
+            reports = Embedded.of(known, model.layout, self.encoder)
         held = model.held(self.state, speeds)
         probabilities, reasons = model.engine.forecast(self.state, timeline, held, reports)
         return Forecasts(timeline.starts_s, probabilities, model.levels(held), reasons, reports)

@@ -1,5 +1,6 @@
 """Reports with their embeddings, as arrays in order of time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,15 @@ import pandas as pd
 
 from thinsense.city.arrays import Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.city.recording import REPORT_COLUMNS
 from thinsense.core.congestion.text import Encoder
+
+Heard = tuple[int, str, float | None, float | None]
+"""A report's time, text, latitude and longitude."""
+
+
+def rows_of(reports: pd.DataFrame) -> list[Heard]:
+    return list(zip(*(reports[name].tolist() for name in REPORT_COLUMNS), strict=True))
 
 
 @dataclass(frozen=True)
@@ -24,17 +33,13 @@ class Embedded:
     embeddings: Floats
 
     @classmethod
-    def of(cls, reports: pd.DataFrame, layout: Layout, encoder: Encoder) -> Self:
-        text, distinct = pd.factorize(reports["text"])
-        place = np.column_stack([reports["latitude"], reports["longitude"]])
-        return cls(
-            reports["time_s"].to_numpy(),
-            place,
-            layout.project_m(*place.T),
-            text,
-            distinct.tolist(),
-            encoder.embed(distinct.tolist()),
-        )
+    def of(cls, reports: Sequence[Heard], layout: Layout, encoder: Encoder) -> Self:
+        if not reports:
+            return cls.none(encoder.size)
+        time_s, texts, *degrees = zip(*reports, strict=True)
+        rows = {text: n for n, text in enumerate(dict.fromkeys(texts))}
+        place, text = np.array(degrees, np.float64), np.fromiter(map(rows.__getitem__, texts), np.int64)
+        return cls(np.array(time_s), place.T, layout.project_m(*place), text, list(rows), encoder.embed(list(rows)))
 
     @classmethod
     def none(cls, size: int) -> Self:

@@ -1,25 +1,30 @@
 """Report text: cleaning, and embedding by a frozen transformers model."""
 
+import hashlib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from thinsense.city.arrays import Floats
+from thinsense.core.model_folder import Arrays
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_TOKENS = 128
 _MAX_CHARS = 2000
+_DIGEST_BYTES = 16
 _BATCH_TEXTS = 64
-_MOST_CACHED = 50_000
+_MOST_CACHED = 10_000
 
 
 class EncoderUnavailable(Exception):
     """The encoder cannot be downloaded or loaded."""
 
 
+@lru_cache(4096)
 def clean(text: str) -> str:
     """The paper's rules: lower case, no links or addresses, no runs of punctuation or of space."""
     text = re.sub(r"https?://\S+|www\.\S+|(?<!\S)[^\s@]+@\S+\.\S+", " ", text[:_MAX_CHARS].lower())
@@ -38,6 +43,7 @@ class Encoder:
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self.name, self._pooled_cls = name, pooled_cls
         self._cache: dict[str, Floats] = {}
+        self._known: dict[bytes, Floats] = {}
         try:
             source = _on_disk(name)
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
@@ -51,11 +57,22 @@ class Encoder:
         if len(self._cache) > _MOST_CACHED:
             self._cache.clear()
         cleaned = {text: clean(text) for text in dict.fromkeys(texts)}
-        new = sorted(set(cleaned.values()) - self._cache.keys(), key=lambda text: (len(text), text))
+        for text in set(cleaned.values()).difference(self._cache):
+            if (known := self._known.get(_digest(text))) is not None:
+                self._cache[text] = known
+        new = sorted(set(cleaned.values()).difference(self._cache), key=lambda text: (len(text), text))
         for first in range(0, len(new), _BATCH_TEXTS):
             batch = new[first : first + _BATCH_TEXTS]
             self._cache.update(zip(batch, self._embed(batch), strict=True))
         return np.array([self._cache[cleaned[text]] for text in texts], np.float32).reshape(-1, self.size)
+
+    def keepsake(self, texts: Sequence[str]) -> Arrays:
+        """These texts' embeddings, under digests of the texts, for a model to store."""
+        digests = np.frombuffer(b"".join(_digest(clean(text)) for text in texts), np.uint8)
+        return {"digests": digests.reshape(-1, _DIGEST_BYTES), "embeddings": self.embed(texts)}
+
+    def recall(self, keepsake: Arrays) -> None:
+        self._known.update(zip(map(bytes, keepsake.get("digests", ())), keepsake.get("embeddings", ()), strict=True))
 
     def _embed(self, texts: list[str]) -> Floats:
         import torch
@@ -67,6 +84,10 @@ class Encoder:
             return np.asarray(output.pooler_output.float())
         total = (output.last_hidden_state.float() * tokens["attention_mask"][..., None]).sum(1)
         return np.asarray(torch.nn.functional.normalize(total))
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=_DIGEST_BYTES).digest()
 
 
 def _on_disk(name: str) -> str:

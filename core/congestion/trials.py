@@ -7,6 +7,7 @@ import pandas as pd
 from thinsense.city.arrays import Floats
 from thinsense.city.recording import Recording
 from thinsense.core.congestion.model import CongestionModel, Forecaster, Forecasts
+from thinsense.core.congestion.reports import rows_of
 from thinsense.core.congestion.text import Encoder
 from thinsense.core.dmf.model import Estimator
 from thinsense.core.dmf.trials import Hiding, Span, play
@@ -26,7 +27,7 @@ def forecast_span(
     """Forecasts and the true speeds, a window at a time. The recording has the estimator's channels."""
     group, columns = model.find(recording.layout)
     forecaster, step = Forecaster(model, encoder), max(_WINDOW_CASES // len(model.geography.watched), 1)
-    forecaster.hear(recording.reports(span[0] - model.engine.report_window_s - 1, span[1]))
+    forecaster.hear(rows_of(recording.reports(span[0] - model.engine.report_window_s - 1, span[1])))
     for frame, _, estimates in play(estimator, recording, [span], hide):
         if frame.group != group:
             continue

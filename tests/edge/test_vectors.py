@@ -74,8 +74,10 @@ def test_a_particulate_sensor_read_every_15_minutes_takes_864_joules_a_day():
     st.lists(st.tuples(st.integers(0, 2), st.integers(0, 40), st.integers(1, 9), st.integers(-140, -80)), max_size=25)
 )
 def test_sorting_finds_the_same_rivals_as_trying_every_pair(frames):
-    lane, start, length, power = np.array(frames, float).reshape(-1, 4).T
+    lane, start, length, power = np.array(sorted(frames, key=lambda frame: frame[1]), float).reshape(-1, 4).T
     end = start + length
     overlap = (lane == lane[:, None]) & (start < end[:, None]) & (start[:, None] < end) & ~np.eye(len(lane), dtype=bool)
     expected = np.where(overlap, power, -np.inf).max(1, initial=-np.inf)
     assert lora.strongest_rival_dbm(lane.astype(int), start, end, power).tolist() == expected.tolist()
+    under_way = np.tril((lane == lane[:, None]) & (start[:, None] < end), -1).sum(1)
+    assert lora.crowded_out(lane.astype(int), start, end, 2).tolist() == (under_way >= 2).tolist()
