@@ -18,12 +18,13 @@ BATCH_HEAD_BYTES = 4
 
 def encode_batches(gateway: Ints, node: Ints, payloads: Payloads) -> Iterator[tuple[int, int, bytes]]:
     """For each gateway: its number, its first node, and its batch."""
-    order = np.argsort(gateway, kind="stable")
+    order = np.argsort(gateway.astype(np.min_scalar_type(gateway.max())), kind="stable")  # by radix, when small
     sizes = payloads.sizes[order]
     ends = np.cumsum(sizes)
     moved = (np.cumsum(payloads.sizes)[order] - ends).repeat(sizes)
     data = np.frombuffer(payloads.data, np.uint8)[np.arange(len(moved)) + moved].tobytes()
-    numbers, firsts = np.unique(gateway[order], return_index=True)
+    firsts = np.flatnonzero(np.diff(gateway[order], prepend=-1))
+    numbers = gateway[order[firsts]]
     nodes, lengths = node[order].astype(">u4"), sizes.astype(">u2")
     for number, first, stop in zip(numbers.tolist(), firsts.tolist(), [*firsts[1:].tolist(), len(order)], strict=True):
         parts = (stop - first).to_bytes(BATCH_HEAD_BYTES), nodes[first:stop].tobytes(), lengths[first:stop].tobytes()

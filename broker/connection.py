@@ -38,6 +38,8 @@ class Transport(Protocol):
 
     def acknowledge(self) -> None: ...
 
+    def flush(self) -> None: ...
+
 
 class _Client(Client):
     count: Callable[[int], None]
@@ -149,6 +151,10 @@ class Connection:
         for number in self._to_acknowledge:
             self._client.ack(number, 1)
         self._to_acknowledge.clear()
+        self.flush()
+
+    def flush(self) -> None:
+        """Send what is queued now, as far as the socket takes it."""
         if self._socket:
             self._socket.flush()
 

@@ -15,6 +15,10 @@ from thinsense.city.errors import InputError
 MAX_PACKET_BYTES = 64 << 20
 LOOPBACK = "127.0.0.1"
 
+# A step's arrays are small and short-lived. More threads would only spin, and glibc should keep the
+# memory between steps rather than hand it back and fault it in again. Each is worth about a tenth.
+_TUNING = {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
+
 
 @contextmanager
 def child(module: str, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
@@ -24,7 +28,9 @@ def child(module: str, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
     """
     command = [sys.executable, "-P", "-m", module, *arguments]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, start_new_session=True, env=_TUNING | dict(os.environ)
+    ) as process:
         try:
             yield process
         finally:

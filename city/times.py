@@ -55,7 +55,7 @@ def format_time(time_s: int, timezone: str) -> str:
 
 
 def to_datetimes(times_s: Ints, timezone: str) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.asarray(times_s, "int64").view("datetime64[s]"), tz="UTC").tz_convert(timezone)
+    return pd.DatetimeIndex(np.asarray(times_s, "int64"), dtype=pd.DatetimeTZDtype("s", timezone), copy=False)
 
 
 def to_seconds(times: Any) -> Ints:

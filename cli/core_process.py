@@ -1,5 +1,6 @@
 """The core as a process: what it needs to start, and its life. `run` starts this module as its child."""
 
+import gc
 import json
 import os
 import secrets
@@ -70,6 +71,7 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
                             city=city, nodes=nodes, url=url, token=token, text_problem=problem, resumed=journal.resumed
                         )
                     )
+                    gc.freeze()  # what is loaded stays, and searching it for garbage would stall steps
                     service.serve(stop)
     finally:
         over = bool(service and service.done) if ingest.start_s else not journal.resumed

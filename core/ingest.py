@@ -161,8 +161,9 @@ class Ingest:
         real = sound & (self._is_real[uplinks.node] | (uplinks.sequence == UNNUMBERED))
         for n in np.flatnonzero(real[: len(own)]).tolist():
             self._receive_real(uplinks.only(np.arange(len(uplinks)) == n), own[n][1])
-        for time_s in np.unique(uplinks.sent_s[sound & ~real]).tolist():
-            mine = uplinks.only(sound & ~real & (uplinks.sent_s == time_s))
+        simulated = sound & ~real
+        for time_s in pd.unique(uplinks.sent_s[simulated]).tolist():
+            mine = uplinks.only(simulated & (uplinks.sent_s == time_s))
             if self._is_open(time_s):
                 self.steps.inboxes[time_s].uplinks.append(mine)
             else:

@@ -13,6 +13,7 @@ import shutil
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,19 +89,29 @@ class Journal:
         sizes = np.fromiter(map(len, parts), "<u4", len(parts)).tobytes()
         body = b"".join([_HEAD.pack(record.closed_s, record.now_s, len(record.messages)), sizes, *parts])
         unwritten = memoryview(_FRAME.pack(len(body), zlib.crc32(body)) + body)
-        try:
+        with self._writing():
             if self._file is None:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
                 self._file = os.open(self._folder / f"{self.segment:010}.log", flags, 0o666)
             while unwritten:
                 unwritten = unwritten[os.write(self._file, unwritten) :]
-            os.fsync(self._file)
+        self.size_bytes += len(body)
+
+    def sync(self) -> None:
+        """Return once all that was appended is on disk."""
+        if self._file is not None:
+            with self._writing():
+                os.fsync(self._file)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise InputError(
                 f"cannot write the journal in {self._folder.parent}: {error.strerror}; free some space, and start "
                 "again with the same --out to resume"
             ) from None
-        self.size_bytes += len(body)
 
     def records(self, first: int, stop: int) -> Iterator[Record]:
         """Of these segments. One that a kill cut short was never acknowledged, and ends its segment."""
@@ -117,6 +128,7 @@ class Journal:
 
     def save(self, head: dict[str, Any], arrays: Arrays) -> None:
         """Write a checkpoint. The segment before it stays, since it holds what has come for steps that are still open."""
+        self.sync()
         self._close_segment()
         self.segment, self.size_bytes = self.segment + 1, 0
         text = json.dumps({**head, "segment": self.segment}).encode()

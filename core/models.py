@@ -40,6 +40,7 @@ class Models:
             Model.load(folders.dmf),
             CongestionModel.load(folders.congestion) if folders.congestion else None,
         )
+        dmf.reconstructor.prepare()
         if congestion:
             congestion.find(dmf.layout)
         if congestion and congestion.encoder:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 def forward(weights: Mapping[str, Any], x: Any, name: str = "") -> Any:
     """Layers `{name}w0`, `{name}b0`, `{name}w1` and so on, with ReLU between them."""
     for n in itertools.count():
-        x = x @ weights[f"{name}w{n}"] + weights[f"{name}b{n}"]
+        x = x @ weights[f"{name}w{n}"]
+        x += weights[f"{name}b{n}"]
         if f"{name}w{n + 1}" not in weights:
             return x
         x = x.clip(min=0)

@@ -22,6 +22,8 @@ _BACKLOG_WAIT_S = 10.0
 _PREVIEW_EVERY_S = 0.5
 _PUBLISHED_A_TURN = 500
 _STEPS_IN_HAND = 1
+# Acknowledgements go in groups, which are smaller than Mosquitto's default of 20 messages in flight.
+_GROUP, _GROUP_WAIT_S = 16, 0.02
 
 
 class Service:
@@ -36,6 +38,7 @@ class Service:
         self.outbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
         """What waits to be published. Any thread may add to it."""
         self.done = self._closed = False
+        self._unacknowledged, self._unsynced_at = 0, 0.0
         self._told: Progress | None = None
         self._told_at = self._fed_at = self._away_at = self._preview_at = time.monotonic()
         self._started_at: float | None = None
@@ -50,6 +53,7 @@ class Service:
         busy = False
         while not self.done and not stop.is_set():
             busy = self.turn(0 if busy else 0.02)
+        self._commit()
         if not self.done:
             self._store()
 
@@ -59,6 +63,10 @@ class Service:
         # While whole steps wait, messages may gather: a larger group costs one write to disk, like a small one.
         if not (self._closed and ingest.waiting_steps > _STEPS_IN_HAND) and (messages := self.transport.poll(wait_s)):
             self._take(messages)
+        if self._unsynced_at and (
+            self._unacknowledged >= _GROUP or time.monotonic() > self._unsynced_at + _GROUP_WAIT_S
+        ):
+            self._commit()
         if ingest.start_s and self._started_at is None:
             self._started_at = time.monotonic()
         self._tell()
@@ -68,7 +76,7 @@ class Service:
             self.done = True
         elif engine.flush_is_due or self._journal_is_full():
             engine.flush()
-            if self._journal_is_full() or (ingest.closed_s or 0) // DAY_S > (self._saved_s or 0) // DAY_S:
+            if self._journal_is_full() or (ingest.closed_s or 0) >= (self._saved_s or ingest.start_s or 0) + DAY_S:
                 self._store()
         if ingest.on_wall_clock and time.monotonic() > self._preview_at:
             self._look_around()
@@ -87,10 +95,18 @@ class Service:
                 for m in messages
             ]
             self._journal.append(Record(ingest.closed_s or 0, now_s, cut))
-        self.transport.acknowledge()
+        self._unacknowledged += sum(message.qos for message in messages)
+        self._unsynced_at = self._unsynced_at or self._fed_at
         ingest.receive(messages, now_s)
         if self._journal and ingest.hello:
             self._journal.name_run(ingest.hello.run)
+
+    def _commit(self) -> None:
+        """Only what is on disk is acknowledged."""
+        if self._journal:
+            self._journal.sync()
+        self._unacknowledged, self._unsynced_at = 0, 0.0
+        self.transport.acknowledge()
 
     def _journal_is_full(self) -> bool:
         return bool(self._journal and self._journal.size_bytes > _MOST_JOURNAL_BYTES)
@@ -127,6 +143,7 @@ class Service:
             store.write_table("nodes.parquet", engine.nodes())
             store.write_table("distrusted.parquet", engine.distrust.table())
             store.write_rejected(engine.ingest.rejects.latest)
+            store.settle()
             store.write_summary({"complete": finished, **self.summary()})
         if self._journal and not finished:
             checkpoints.save(engine, self._journal)
@@ -148,7 +165,9 @@ class Service:
             progress = progress.model_copy(update={"changes": ingest.hello.changes if ingest.hello else []})
         elif progress == self._told:
             return
+        if self._unsynced_at and self._told and progress.closed_s != self._told.closed_s:
+            self._commit()  # the simulator forgets a step once it is closed
         self._told, self._told_at = progress.model_copy(update={"changes": None}), now
         qos = int(self.done)  # any other is soon repeated
         self.transport.publish([Message(self.engine.topics.progress, progress.model_dump_json().encode(), qos)])
-        self.transport.acknowledge()
+        self.transport.flush()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +26,19 @@ PART_ROWS = 1_000_000
 
 def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]]) -> pd.DataFrame:
     """The standard table with `source`, `low` and `high`, from a group, its slots' times and its estimates."""
-    columns: list[tuple[Any, ...]] = []
-    for group, times_s, estimates in filled:
-        channels = layout.groups[group].channels
-        channel = np.tile(np.arange(channels.start, channels.stop), len(times_s))
-        flat = estimates.value.ravel(), estimates.low.ravel(), estimates.high.ravel()
-        columns.append((np.repeat(times_s, layout.groups[group].size), channel, *flat))
-    time_s, channel, value, low, high = map(np.concatenate, zip(*columns, strict=True))
-    source = pd.Categorical.from_codes((~np.isnan(low)).view(np.int8), ["measured", "estimated"])
-    return readings_table(layout, time_s, channel, value).assign(source=source, low=low, high=high)
+    groups, times_s, parts = zip(*filled, strict=True)
+    sizes = [layout.groups[group].size for group in groups]
+    time_s = np.concatenate(times_s).repeat(np.repeat(sizes, list(map(len, times_s))))
+    numbers = [np.arange(group.channels.start, group.channels.stop) for group in layout.groups]
+    channel = np.concatenate(
+        [np.zeros(0, np.int64), *(numbers[n] for n, slots in zip(groups, times_s, strict=True) for _ in slots)]
+    )
+    value, low, high = (
+        np.concatenate([getattr(part, name) for part in parts], axis=None) for name in ("value", "low", "high")
+    )
+    source = pd.Categorical.from_codes((~np.isnan(low)).view(np.int8), ["measured", "estimated"], validate=False)
+    columns = {**readings_table(layout, time_s, channel, value), "source": source, "low": low, "high": high}
+    return pd.DataFrame(columns, copy=False)
 
 
 def check_unused(folder: Path) -> None:
@@ -50,6 +55,8 @@ class Store:
         self._forecasts: list[tuple[Ints, Floats]] = []
         self._rows = 0
         self._late: list[pd.DataFrame] = []
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def add_readings(self, group: int, timeline: Timeline, estimates: Estimates) -> None:
         self._readings.append((group, timeline.starts_s, estimates))
@@ -79,8 +86,7 @@ class Store:
                 readings_table(self._layout, time_s[stored], channel[stored], value[stored]).assign(end_s=ends_s)
             )
 
-    def _amend_parts(self) -> None:
-        late, self._late = pd.concat(self._late), []
+    def _amend_parts(self, late: pd.DataFrame) -> None:
         parts = sorted((self.folder / "readings").glob("part-*.parquet"))
         ends_s, end_of = np.unique(late.pop("end_s"), return_inverse=True)
         part_of = np.searchsorted([part.name for part in parts], [_part_name(end_s) for end_s in ends_s.tolist()])[
@@ -101,15 +107,26 @@ class Store:
         return self._rows >= PART_ROWS or time_s // DAY_S > after_s // DAY_S
 
     def flush(self, time_s: int, forecast_table: Callable[[Ints, Floats], pd.DataFrame] | None) -> None:
-        if self._late:
-            self._amend_parts()
-        if self._readings:
-            self._write_part("readings", time_s, estimates_table(self._layout, self._readings))
-        if self._forecasts and forecast_table:
-            self._write_part(
-                "forecasts", time_s, forecast_table(*map(np.concatenate, zip(*self._forecasts, strict=True)))
-            )
-        self._readings, self._forecasts, self._rows = [], [], 0
+        """Write what has gathered, in a thread, while the next steps go on. `settle` waits for it."""
+        late, readings, forecasts = self._late, self._readings, self._forecasts
+        self._late, self._readings, self._forecasts, self._rows = [], [], [], 0
+
+        def write() -> None:
+            if late:
+                self._amend_parts(pd.concat(late))
+            if readings:
+                self._write_part("readings", time_s, estimates_table(self._layout, readings))
+            if forecasts and forecast_table:
+                self._write_part(
+                    "forecasts", time_s, forecast_table(*map(np.concatenate, zip(*forecasts, strict=True)))
+                )
+
+        self.settle()
+        self._writing = self._writer.submit(write)
+
+    def settle(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def _write_part(self, name: str, time_s: int, table: pd.DataFrame) -> None:
         self.write_table(f"{name}/{_part_name(time_s)}", table)
@@ -127,6 +144,7 @@ class Store:
 
     def forget_after(self, time_s: int) -> None:
         """Remove parts that were written after the point from which a run resumes. They will be written again."""
+        self.settle()
         for part in self.folder.glob("*/part-*.parquet"):
             if part.name > _part_name(time_s):
                 part.unlink()

@@ -75,8 +75,9 @@ class Fleet:
         }
         if self.supplies.rated_w.any() and not len(self._weather["radiation"]):
             raise InputError("solar panels follow the city's radiation, and this city has none; use a battery instead")
-        self._kind_of, kinds = pd.factorize(layout.stations["kind"])
-        self._kinds, self._by_kind = kinds.tolist(), np.eye(len(kinds))[self._kind_of]
+        kind_of, kinds = pd.factorize(layout.stations["kind"])
+        self._kind_starts = np.flatnonzero(np.diff(kind_of, prepend=-1))  # nodes of a kind mostly stand together
+        self._kinds, self._by_kind = kinds.tolist(), np.eye(len(kinds))[kind_of[self._kind_starts]]
         self.kept = np.ones(len(layout.channels), bool)
         """The channels that are not retired."""
         self.real = ~self.kept
@@ -163,7 +164,8 @@ class Fleet:
         batteries = np.array([*counts, self.failed(), self.retired()])
         names = [*self.meters.names, *(f"all_on_{name}" for name in self.all_on.names)]
         names += ["batteries", "batteries_low", "batteries_flat", "battery_share", "nodes_failed", "nodes_retired"]
-        sums = np.vstack([rows @ self._by_kind for rows in (self.meters.rows, self.all_on.rows, batteries)])
+        tables = self.meters.rows, self.all_on.rows, batteries
+        sums = np.vstack([np.add.reduceat(rows, self._kind_starts, 1) for rows in tables]) @ self._by_kind
         return {name: dict(zip(self._kinds, row, strict=True)) for name, row in zip(names, sums.tolist(), strict=True)}
 
     def retired(self) -> Bools:

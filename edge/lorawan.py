@@ -29,6 +29,8 @@ from thinsense.edge.settings import Network
 _RECEIVE_WINDOWS_S = 2
 _BACK_OFF_S = (1, 3)
 _GATEWAY_DUTY_CYCLE = 0.11
+_AIRTIME_S: Floats = lora.airtime_s(np.arange(13).clip(7)[:, None], np.arange(256) + lora.FRAMING_BYTES)
+"""By spreading factor and payload size."""
 _CAUSES = ("gateway_down", "gateway_busy", "collision")
 
 
@@ -53,9 +55,9 @@ class Lorawan:
         self._layout, self._formats, self._topics, self._network, self._seed = layout, formats, topics, network, seed
         self._confirmed, self._buffer = link.each("confirmed", False), devices.buffer
         self._tries = np.where(self._confirmed, link.each("tries", 1), 1)
-        self._transmit_w, self._receive_w = (
-            link.each("voltage") * link.each(current) for current in ("transmit", "receive")
-        )
+        self._transmit_w, receive_w = (link.each("voltage") * link.each(current) for current in ("transmit", "receive"))
+        self._listening_j = receive_w * lora.listening_s(self._sf)
+        self._acknowledged_j = receive_w * lora.airtime_s(self._sf, lora.ACK_BYTES, crc=False)
         self._window_s = layout.grids[layout.group_of[self.nodes[layout.station_of]].min()].period_s
         self._window_end_s = 0
         self._free_s = np.zeros(len(self.nodes))
@@ -94,15 +96,16 @@ class Lorawan:
         return some(self._layout.station_ids[np.unique(node)].tolist(), 5)
 
     def _airtime_s(self, node: Ints, payload_bytes: Ints) -> Floats:
-        return np.asarray(lora.airtime_s(self._sf[node], payload_bytes + lora.FRAMING_BYTES))
+        return _AIRTIME_S.take(
+            self._sf[node] * _AIRTIME_S.shape[1] + np.minimum(payload_bytes, _AIRTIME_S.shape[1] - 1)
+        )
 
     def _transmit(self, meters: Meters, node: Ints, payload_bytes: Ints, acknowledged: Bools) -> None:
-        airtime_s, sf = self._airtime_s(node, payload_bytes), self._sf[node]
-        listening_s = lora.listening_s(sf)
-        listening_s[acknowledged] = lora.airtime_s(sf[acknowledged], lora.ACK_BYTES, crc=False)
+        airtime_s = self._airtime_s(node, payload_bytes)
+        listening_j = np.where(acknowledged, self._acknowledged_j[node], self._listening_j[node])
         meters.add("link_bytes", node, payload_bytes + lora.FRAMING_BYTES)
         meters.add("airtime_s", node, airtime_s)
-        meters.add("radio_j", node, self._transmit_w[node] * airtime_s + self._receive_w[node] * listening_s)
+        meters.add("radio_j", node, self._transmit_w[node] * airtime_s + listening_j)
 
     def charge(self, meters: Meters, node: Ints, payload_bytes: Ints) -> None:
         self._transmit(meters, node, payload_bytes, self._confirmed[node])
@@ -132,8 +135,9 @@ class Lorawan:
         tried = queue.tried + np.bincount(frames.uplink, minlength=len(queue))
         # A node that hears no acknowledgement keeps the uplink if it has a buffer. Others never know.
         waits = (through < 0) & ((tried == 0) | self._confirmed[node]) & (self._buffer[node] > 0)
+        lost = np.flatnonzero((through < 0) & ~waits)
         for n, cause in enumerate(("duty_cycle", *_CAUSES)):
-            meters.add(f"lost_{cause}", node[(through < 0) & ~waits & (last_stage == n - 1)])
+            meters.add(f"lost_{cause}", node[lost[last_stage[lost] == n - 1]])
         delivered = queue.only(through >= 0).stamped(time_s)
         return Carried(
             delivered, self._forward(meters, delivered, through[through >= 0]), replace(queue, tried=tried).only(waits)
@@ -146,7 +150,7 @@ class Lorawan:
         """
         node, network = queue.node, self._network
         # Drawn for every node, so that no node's luck depends on which others send.
-        luck = stream(self._seed, "lorawan", time_s).random((2, len(self.nodes)))[:, node]
+        luck = stream(self._seed, "lorawan", time_s).random((2, len(self.nodes))).take(node, 1)
         turn_s = np.maximum(airtime_s / network.duty_cycle, airtime_s + _RECEIVE_WINDOWS_S)
         first_s, behind_s = luck[0] * self._window_s, 0
         if np.bincount(node).max(initial=0) > 1:  # a backlog leaves oldest first, each with room for its repeats
@@ -157,10 +161,10 @@ class Lorawan:
         uplink, attempt, none = np.arange(len(node)), np.zeros(len(node), np.int64), NOTHING.node
         frames, repeated = Frames(none, none, np.zeros(0), none), np.zeros(0, bool)
         while True:
-            draw = (luck[1, uplink] * (1 + 7919 * attempt) + 0.618034 * queue.uplinks.sequence[uplink]) % 1
+            draw = luck[1][uplink] * (1 + 7919 * attempt) + 0.618034 * queue.uplinks.sequence[uplink]
             new = (
                 column[start_s < self._window_s]
-                for column in (uplink, attempt, start_s, (draw * network.channels).astype(np.int64))
+                for column in (uplink, attempt, start_s, (draw * network.channels).astype(np.int64) % network.channels)
             )
             frames = Frames(*map(np.concatenate, zip(vars(frames).values(), new, strict=True)))
             repeated = np.pad(repeated, (0, len(frames.uplink) - len(repeated)))

@@ -36,7 +36,10 @@ class Pipe:
         return messages
 
     def acknowledge(self) -> None:
-        pass
+        """Nothing is ever sent again."""
+
+    def flush(self) -> None:
+        """Nothing is ever held back."""
 
 
 def run_direct(scenario: str | Path | Scenario, out: str | Path, like: Stage | None = None) -> Run:

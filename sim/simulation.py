@@ -23,7 +23,7 @@ from thinsense.sim.plan_file import Plan
 from thinsense.sim.scenario import Budget, Change
 from thinsense.sim.stage import Stage, fleet_of
 
-_READ_AHEAD_VALUES = 250_000
+_READ_AHEAD_VALUES = 500_000
 
 
 @dataclass(frozen=True)

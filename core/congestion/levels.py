@@ -9,6 +9,8 @@ LEVELS = ("low", "moderate", "high", "severe")
 
 def hold_last(speeds: Floats, before: Floats) -> Floats:
     """Each gap filled with the reading before it. `before` is the row ahead of the first."""
+    if not np.isnan(speeds).any():
+        return speeds
     rows = np.vstack([before, speeds])
     last = np.maximum.accumulate(np.where(np.isnan(rows), 0, np.arange(len(rows))[:, None]), 0)
     return np.take_along_axis(rows, last[1:], 0)

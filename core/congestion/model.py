@@ -124,7 +124,7 @@ class CongestionModel:
     def held(self, state: Arrays, speeds: Floats) -> Floats:
         """Speeds in which each detector holds its last reading through a gap."""
         held = hold_last(speeds, state.get("held", self.arrays["mean_speed"]))
-        state["held"] = held[-1]
+        state["held"] = held[-1].copy()
         return held
 
     def levels(self, held: Floats) -> Ints:

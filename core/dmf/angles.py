@@ -40,10 +40,10 @@ class Components:
         if not len(self._angles[group]):
             return values
         if variables is None:
-            values, variables = values[:, self._source[group]], np.arange(len(self._source[group]))
+            values = values.take(self._source[group], 1)
         east = self._first[group][self._angles[group]]
         for part, component in ((east, np.sin), (east + 1, np.cos)):
-            mine = np.isin(variables, part)
+            mine = part if variables is None else np.isin(variables, part)
             values[:, mine] = component(np.radians(values[:, mine]))
         return values
 

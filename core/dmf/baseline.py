@@ -47,6 +47,9 @@ class Method(Protocol):
     @classmethod
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays: ...
 
+    def prepare(self) -> None:
+        """Do now what would otherwise hold up the first step."""
+
     def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]: ...
 
 

@@ -4,6 +4,7 @@ Each hour of the day has its own small ridge regression. It is the baseline besi
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from thinsense.city.arrays import Floats
 from thinsense.city.times import DAY_S, HOUR_S, LocalTime
@@ -50,8 +51,6 @@ def fit_calendar(values: Floats, local: LocalTime, bins: int, weights: Floats | 
 
 def calendar_values(coefficients: Floats, local: LocalTime) -> Floats:
     """Slots by channels. Readings more frequent than hourly pass smoothly from one bin to the next."""
-    from scipy.sparse import csr_array
-
     bins, terms = len(coefficients), _terms(local)
     position = local.hour * bins / 24 - 0.5 if bins > 24 else np.floor(local.hour * bins / 24)
     before = np.floor(position).astype(np.int32)[:, None]

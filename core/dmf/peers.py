@@ -45,6 +45,9 @@ class Peers:
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays:
         return history_sums(history, baseline)[1]
 
+    def prepare(self) -> None:
+        """Nothing takes long."""
+
     def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]:
         anomalies = [
             mean(*self.series.sums(n, (seen.values - seen.calendar) / self.arrays[f"spread/{n}"]))

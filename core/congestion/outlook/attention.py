@@ -25,11 +25,11 @@ _LEAST_GAIN = 0.01
 
 def attend(weights: Mapping[str, Any], state: Any, features: Any, present: Any) -> tuple[Any, Any]:
     """On tensors or arrays: what to add to the outputs, and each report's weight. The rest is on no report."""
-    read = forward(weights, features, "read/").clip(min=0)
-    scores = ((state @ weights["query/w0"] + weights["query/b0"])[:, None] * read).sum(-1) / math.sqrt(_WIDTH)
+    read = forward(weights, features.reshape(-1, features.shape[2]), "read/").clip(min=0).reshape(*present.shape, -1)
+    scores = (read @ forward(weights, state, "query/")[..., None])[..., 0] / math.sqrt(_WIDTH)
     odds = math.e ** scores.clip(min=-15, max=15) * present
     attention = odds / (1 + odds.sum(1))[:, None]
-    answer = forward(weights, (attention[..., None] * read).sum(1), "value/")
+    answer = forward(weights, (attention[:, None] @ read)[:, 0], "value/")
     fused = (answer + forward(weights, state, "state/")).clip(min=0)
     return forward(weights, fused, "amend/") * 3 * attention.sum(1)[:, None], attention
 

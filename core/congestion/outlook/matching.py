@@ -83,15 +83,15 @@ class Matches:
 
 def match(arrays: Arrays, reports: Embedded, times_s: Ints, places_m: Floats) -> Matches:
     """`places_m` is by watched detector: its own place, the next downstream, and the next upstream."""
-    from scipy.spatial.distance import cdist
-
     first, stop = times_s.searchsorted(reports.time_s), times_s.searchsorted(reports.time_s + WINDOW_S, "right")
     useful = np.flatnonzero(relevant(arrays, reports.embeddings)[reports.text] & (first < stop))
     useful = useful[-max(_MOST_PAIRS // len(places_m), 1) :]
     # Where either has no place, the distance is NaN, and the report bears on the detector.
-    report, detector = np.nonzero(~(cdist(reports.position_m[useful], places_m[:, 0]) > RADIUS_M))
+    east, north = (reports.position_m[useful, axis, None] - places_m[:, 0, axis] for axis in (0, 1))
+    report, detector = np.divmod(np.flatnonzero(~(east * east + north * north > RADIUS_M**2)), len(places_m))
     report = useful[report]
-    distance = np.linalg.norm(reports.position_m[report, None] - places_m[detector], axis=2).astype(np.float32)
+    apart_m = (reports.position_m[report, None] - places_m.take(detector, 0)).astype(np.float32)
+    distance = np.hypot(apart_m[..., 0], apart_m[..., 1])
     slots = (stop - first)[report]
     pair = np.repeat(np.arange(len(report)), slots)
     slot = np.arange(len(pair)) - np.repeat(np.cumsum(slots) - slots, slots) + first[report][pair]
@@ -99,23 +99,28 @@ def match(arrays: Arrays, reports: Embedded, times_s: Ints, places_m: Floats) ->
     case = slot * len(places_m) + detector[pair]
 
     remoteness = age_s / WINDOW_S + np.nan_to_num(distance[pair, 0] / RADIUS_M, nan=1)
-    order = np.lexsort((remoteness, case))
-    cases, starts, row = np.unique(case[order], return_index=True, return_inverse=True)
+    order = np.argsort(case + remoteness / 4, kind="stable")
+    starts = np.flatnonzero(opens := np.diff(case[order], prepend=-1) > 0)
+    cases, row = case[order[starts]], np.cumsum(opens) - 1
     rank = np.arange(len(order)) - starts[row]
     kept, row, rank = (part[rank < REPORTS_A_CASE] for part in (order, row, rank))
     near, age = distance[pair[kept]], (age_s[kept] / 600).astype(np.float32)
+    unplaced = np.isnan(near)
+    near[unplaced] = 1e6
     geometry = [
-        np.isnan(near[:, 0]),
-        *np.nan_to_num([np.exp(-near[:, 0] / reach) * 2 for reach in (200, 800)]),
-        *np.nan_to_num(np.tanh((near[:, :1] - near[:, 1:]) / 300).T),
-        *np.nan_to_num(np.exp(-near[:, 1:] / 300).T * 2),
+        unplaced[:, 0],
+        *(np.exp(-near[:, 0] / reach) * 2 for reach in (200, 800)),
+        *(np.tanh((near[:, :1] - near[:, 1:]) / 300) * ~unplaced[:, 1:]).T,
+        *np.exp(-near[:, 1:] / 300).T * 2,
         np.exp(-age) * 2,
         np.exp(-age / 3) * 2,
         age / 4 - 1,
     ]
-    described = _unit(reports.embeddings) @ arrays["basis"] - arrays["centre"]
+    described = (_unit(reports.embeddings) @ arrays["basis"] - arrays["centre"]) / 2
     chosen = np.full((len(cases), REPORTS_A_CASE), -1)
     chosen[row, rank] = report[pair[kept]]
     features = np.zeros((*chosen.shape, len(geometry) + described.shape[1]), np.float32)
-    features[row, rank] = np.column_stack([*geometry, described[reports.text[chosen[row, rank]]] * 0.5])
+    features[row, rank] = np.hstack(
+        [np.array(geometry, np.float32).T, described.take(reports.text[chosen[row, rank]], 0)]
+    )
     return Matches(cases, chosen, features)

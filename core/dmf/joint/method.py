@@ -38,6 +38,10 @@ class Joint:
                 )
             )
 
+    def prepare(self) -> None:
+        for panel in self.panels:
+            _ = panel.tracker
+
     @classmethod
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays:
         return train_joint(history, baseline, seed, watch)
