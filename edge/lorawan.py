@@ -96,9 +96,8 @@ class Lorawan:
         return some(self._layout.station_ids[np.unique(node)].tolist(), 5)
 
     def _airtime_s(self, node: Ints, payload_bytes: Ints) -> Floats:
-        return _AIRTIME_S.take(
-            self._sf[node] * _AIRTIME_S.shape[1] + np.minimum(payload_bytes, _AIRTIME_S.shape[1] - 1)
-        )
+        widest = _AIRTIME_S.shape[1]
+        return np.asarray(_AIRTIME_S.take(self._sf[node] * widest + np.minimum(payload_bytes, widest - 1)))
 
     def _transmit(self, meters: Meters, node: Ints, payload_bytes: Ints, acknowledged: Bools) -> None:
         airtime_s = self._airtime_s(node, payload_bytes)
