@@ -42,9 +42,11 @@ def train(
         bar.task("Reading the data", 0)
         training = tasks.train(data, model, options=reading.read_options(), seed=seed, watch=bar.task)
     training.model.save(output)
-    console.print(f"Held out from {training.held_out_from[:10]}, with each station silent on one day in five:")
+    console.print(
+        f"Mean absolute error from {training.held_out_from[:10]} on, with each station silent on one day in five:"
+    )
     scores = training.scores.assign(coverage=training.scores["coverage"].map("{:.0%}".format))
-    maes = {"mae": f"{model} MAE", "peers_mae": "peers MAE", "calendar_mae": "calendar MAE"}
+    maes = {"mae": model, "peers_mae": "peers", "calendar_mae": "calendar"}
     maes = {column: header for column, header in maes.items() if column != f"{model}_mae"}
     show_frame(scores, {"unit": "unit", "readings": "readings", **maes, "coverage": "in band"}, left=2)
     counts = {

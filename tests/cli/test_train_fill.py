@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,7 +27,7 @@ def trained(tmp_path_factory):
 
 
 def test_training_ends_with_held_out_errors_beside_both_baselines(trained):
-    assert all(words in trained[1] for words in ("joint MAE", "peers MAE", "calendar MAE", "hourly > 200"))
+    assert re.search(r"joint +peers +calendar", trained[1]) and "hourly > 200" in trained[1]
 
 
 def test_fill_gives_every_channel_at_its_own_times_and_changes_nothing_measured(trained, tmp_path):
