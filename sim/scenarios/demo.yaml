@@ -11,4 +11,4 @@ lorawan:
 devices:
   - {select: "kind=traffic, kind=noise, kind=weather", link: lorawan, supply: solar}
   - {select: kind=traffic, supply: battery}
-  - {select: "kind=loop & 20%", link: {type: nbiot, loss: 25%}}
+  - {select: "loop-*1", link: {type: nbiot, loss: 25%}}
