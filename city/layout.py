@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thinsense.city.arrays import Floats, Ints
+from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.grid import Grid
 from thinsense.city.quantities import Quantity, quantity
 from thinsense.city.times import LocalTime
@@ -113,6 +113,15 @@ class Layout:
     def per_channel(self, field: str) -> Any:
         """One field of `Quantity`, such as `low`, as an array over the channels."""
         return np.array([getattr(q, field) for q in self.quantities])[self.quantity_of]
+
+    @cached_property
+    def bounds(self) -> Floats:
+        """Each channel's least and greatest possible value, in the precision of a reading."""
+        return np.array([self.per_channel("low"), self.per_channel("high")], np.float32)
+
+    def is_possible(self, channels: Ints, values: Floats) -> Bools:
+        low, high = self.bounds
+        return np.asarray(np.isfinite(values) & (low[channels] <= values) & (values <= high[channels]))
 
     def find(self, stations: Any, quantities: Any) -> Ints:
         """The channel of each station id and quantity name, or -1."""

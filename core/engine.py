@@ -60,7 +60,6 @@ class Engine:
         """Uplinks delivered by each simulated node."""
         self.steps = self.reports = self.late = self.lost_in_broker = self.flushed_s = 0
         self.publish: Callable[[Message], None] = lambda message: None
-        self._low, self._high = (layout.per_channel(bound).astype(np.float32) for bound in ("low", "high"))
         self._stored_hello: Hello | None = None
         self.congestion = CongestionScores(models.congestion) if models.congestion else None
         self._start(models)
@@ -155,7 +154,7 @@ class Engine:
             np.concatenate([getattr(step.uplinks, name), getattr(step.real, name)])
             for name in ("channel", "slot", "value")
         )
-        possible = np.isfinite(value) & (self._low[channel] <= value) & (value <= self._high[channel])
+        possible = self.layout.is_possible(channel, value)
         self.ingest.rejected["impossible"] += int((~possible).sum())
         group_of = self.layout.group_of[channel]
         frames = []

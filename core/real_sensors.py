@@ -44,7 +44,6 @@ class RealSensors:
 
     def __init__(self, layout: Layout, rejects: Rejects) -> None:
         self._layout, self._rejects = layout, rejects
-        self._low, self._high = (layout.per_channel(bound).astype(np.float32) for bound in ("low", "high"))
         self._circular, self._summed = layout.per_channel("circular"), layout.per_channel("name") == "precipitation"
         self._seen: dict[int, None] = {}
         self._late: list[Floats] = []
@@ -76,7 +75,7 @@ class RealSensors:
         self.delivered[uplink.node] += 1
         start_s, end_s = (self._layout.start_of(channel, slot + n) for n in (0, 1))
         faults = {
-            "impossible": ~(np.isfinite(value) & (self._low[channel] <= value) & (value <= self._high[channel])),
+            "impossible": ~self._layout.is_possible(channel, value),
             "future": start_s > now_s + CLOCK_SLACK_S,
             "too_old": end_s <= max(span_s[0], span_s[1] - OLDEST_S),
             "too_many": (end_s <= span_s[1]) & (len(self._late) >= _MOST_LATE),

@@ -27,7 +27,6 @@ class Silence:
         self._layout = layout
         self._patience_s = np.array(reporting.patience_s or np.zeros(count), np.int64)
         self._delta = np.array(reporting.delta or -np.ones(count), np.float32)
-        self._bounds = [layout.per_channel(bound).astype(np.float32) for bound in ("low", "high")]
         self._holds = bool((self._delta >= 0).any())
         self.state: Arrays = {
             "heard_s": np.zeros(count, np.int64),
@@ -61,4 +60,4 @@ class Silence:
         channel = quiet + self._layout.groups[group].channels.start
         for band, sign in ((estimates.low, -1), (estimates.high, 1)):
             edge: Floats = estimates.value[-1, quiet] + sign * self._delta[channel]
-            band[-1, quiet] = edge.clip(self._bounds[0][channel], self._bounds[1][channel])
+            band[-1, quiet] = edge.clip(*self._layout.bounds[:, channel])

@@ -85,7 +85,7 @@ class Estimator:
         """A `forgetful` one starts without what the model remembers of each channel's last errors."""
         self.model = model
         self.state: Arrays = {"forgetful": np.array([forgetful])}
-        self._low, self._high = (model.layout.per_channel(bound).astype(np.float32) for bound in ("low", "high"))
+        self._low, self._high = model.layout.bounds
 
     def advance(self, frames: Sequence[Frame]) -> list[Estimates]:
         model, components = self.model, self.model.components
