@@ -1,7 +1,7 @@
 """A run's folder, as the core writes it. Only whole files ever appear in it."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,27 +18,11 @@ from thinsense.city.layout import Layout
 from thinsense.city.recording import readings_table
 from thinsense.city.times import DAY_S
 from thinsense.core.dmf.model import Estimates
+from thinsense.core.dmf.table import estimates_table
 from thinsense.core.dmf.timeline import Timeline
 
 FORMAT = 1
 PART_ROWS = 1_000_000
-
-
-def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]]) -> pd.DataFrame:
-    """The standard table with `source`, `low` and `high`, from a group, its slots' times and its estimates."""
-    groups, times_s, parts = zip(*filled, strict=True)
-    sizes = [layout.groups[group].size for group in groups]
-    time_s = np.concatenate(times_s).repeat(np.repeat(sizes, list(map(len, times_s))))
-    numbers = [np.arange(group.channels.start, group.channels.stop) for group in layout.groups]
-    channel = np.concatenate(
-        [np.zeros(0, np.int64), *(numbers[n] for n, slots in zip(groups, times_s, strict=True) for _ in slots)]
-    )
-    value, low, high = (
-        np.concatenate([getattr(part, name) for part in parts], axis=None) for name in ("value", "low", "high")
-    )
-    source = pd.Categorical.from_codes((~np.isnan(low)).view(np.int8), ["measured", "estimated"], validate=False)
-    columns = {**readings_table(layout, time_s, channel, value), "source": source, "low": low, "high": high}
-    return pd.DataFrame(columns, copy=False)
 
 
 def check_unused(folder: Path) -> None:

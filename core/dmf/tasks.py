@@ -15,9 +15,9 @@ from thinsense.city.times import DAY_S, format_time
 from thinsense.city.views import seen_through, subset
 from thinsense.core.dmf.distrust import Distrust
 from thinsense.core.dmf.model import DEFAULT_METHOD, Estimates, Estimator, Model
+from thinsense.core.dmf.table import estimates_table
 from thinsense.core.dmf.trials import Exceedances, beside_peers, outages, play
 from thinsense.core.model_folder import Watcher, unwatched
-from thinsense.core.store import estimates_table
 
 HELD_OUT_SHARE = 0.2
 LEAST_DATA_S = 7 * DAY_S - 3600  # a week, even the one in which the clocks go forward

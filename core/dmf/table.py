@@ -1,0 +1,28 @@
+"""Estimates as the table that users get, from `fill` and in a run's folder."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Ints
+from thinsense.city.layout import Layout
+from thinsense.city.recording import readings_table
+from thinsense.core.dmf.model import Estimates
+
+
+def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]]) -> pd.DataFrame:
+    """The standard table with `source`, `low` and `high`, from a group, its slots' times and its estimates."""
+    groups, times_s, parts = zip(*filled, strict=True)
+    sizes = [layout.groups[group].size for group in groups]
+    time_s = np.concatenate(times_s).repeat(np.repeat(sizes, list(map(len, times_s))))
+    numbers = [np.arange(group.channels.start, group.channels.stop) for group in layout.groups]
+    channel = np.concatenate(
+        [np.zeros(0, np.int64), *(numbers[n] for n, slots in zip(groups, times_s, strict=True) for _ in slots)]
+    )
+    value, low, high = (
+        np.concatenate([getattr(part, name) for part in parts], axis=None) for name in ("value", "low", "high")
+    )
+    source = pd.Categorical.from_codes((~np.isnan(low)).view(np.int8), ["measured", "estimated"], validate=False)
+    columns = {**readings_table(layout, time_s, channel, value), "source": source, "low": low, "high": high}
+    return pd.DataFrame(columns, copy=False)
