@@ -12,7 +12,7 @@ from thinsense.broker.uplinks import quantise
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
-from thinsense.edge.devices import Devices
+from thinsense.edge.devices import Choice, Devices
 from thinsense.edge.faults import Faults
 from thinsense.edge.ip_link import IpLinks
 from thinsense.edge.link import NOTHING, Formats, Link, Queue
@@ -20,7 +20,7 @@ from thinsense.edge.lorawan import Lorawan
 from thinsense.edge.meters import Meters, deployment_meters
 from thinsense.edge.policies import Reporter
 from thinsense.edge.sensors import Sensor, Sensors
-from thinsense.edge.settings import Device, Network
+from thinsense.edge.settings import Device, Network, Policy
 from thinsense.edge.supply import Supplies
 
 LOW_BATTERY_SHARE = 0.2
@@ -64,9 +64,10 @@ class Fleet:
         self.links += [self.lorawan] if self.lorawan else []
         self.gateways = self.lorawan.coverage.gateways if self.lorawan else pd.DataFrame(columns=["gateway"])
         self.faults = Faults(layout, len(self.gateways), seed)
-        self.reporters, self._all_on_reporters = (
-            [Reporter(layout, n, self.devices.policy, meters) for n in range(len(layout.groups))]
-            for meters in (self.meters, self.all_on)
+        every_slot = Choice([Policy()], np.zeros(nodes, np.int64))
+        self.reporters, self.all_on_reporters = (
+            [Reporter(layout, n, policies, meters) for n in range(len(layout.groups))]
+            for policies, meters in ((self.devices.policy, self.meters), (every_slot, self.all_on))
         )
         self._low, self._high, self._resolution = map(layout.per_channel, ("low", "high", "resolution"))
         self._circular = layout.per_channel("circular")
@@ -100,11 +101,13 @@ class Fleet:
         node, reporter = self.layout.station_of[span], self.reporters[group]
         self._truths.append((span, slot, truth))
         reads = reporter.reads(slot)
-        for meters, (reading_j, running_j) in ((self.meters, self._sensing_j), (self.all_on, self._all_on_j)):
-            meters.add("sensing_j", node, reading_j[span] * reads + running_j[span])
+        reading_j, running_j = self._sensing_j
+        self.meters.add("sensing_j", node, reading_j[span] * reads + running_j[span])
+        self.all_on.add("sensing_j", node, self._all_on_j[0][span] + self._all_on_j[1][span])
 
-        values = np.where(reads, quantise(truth, self._resolution[span]), np.nan)
-        everything = self._all_on_reporters[group].report(slot, values, time_s)
+        values = quantise(truth, self._resolution[span])
+        everything = self.all_on_reporters[group].report(slot, values, time_s)
+        values = np.where(reads, values, np.nan)
         sizes = self.formats.sizes(everything)
         for link in self.links:
             mine = link.nodes[everything.node]

@@ -31,6 +31,17 @@ _FACTORS = {
 
 
 def costs_of(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
+    """Return what each channel costs in a day, under its node's own policy."""
+    return _costs(fleet, measure, prices, baseline=False)
+
+
+def baseline_cost(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> float:
+    """Return a day's cost with every node on and reporting every slot, over the same links."""
+    everything = np.ones(len(fleet.layout.channels), bool)
+    return _costs(fleet, measure, prices, baseline=True).total(everything)
+
+
+def _costs(fleet: Fleet, measure: str, prices: Mapping[str, float], baseline: bool) -> Costs:
     layout = fleet.layout
     if measure not in get_args(Measure):
         raise InputError(f"there is no cost {measure!r}; choose from {', '.join(get_args(Measure))}")
@@ -43,7 +54,7 @@ def costs_of(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
         return Costs([(layout.station_of, np.ones(len(layout.stations)))])
     if measure == "money":
         return _priced(layout, prices)
-    return Costs(daily_bytes(fleet) if measure == "bytes" else daily_energy(fleet))
+    return Costs(daily_bytes(fleet, baseline) if measure == "bytes" else daily_energy(fleet, baseline))
 
 
 def _priced(layout: Layout, prices: Mapping[str, float]) -> Costs:
