@@ -11,24 +11,28 @@ from thinsense.broker.topics import Topics
 from thinsense.city.layout import Layout
 from thinsense.city.times import format_time
 from thinsense.core.congestion.model import CongestionModel, Forecasts
-from thinsense.core.dmf.model import Estimates
+from thinsense.core.dmf.estimates import DISTRUSTED, MEASURED, SOURCES, Estimates
 
 
 def estimate_messages(
     layout: Layout, topics: Topics, group: int, time_s: int, estimates: Estimates, provisional: bool
 ) -> Iterator[Message]:
-    """One for each station that has an estimate in this slot."""
-    column = np.flatnonzero(~np.isnan(estimates.low[-1]))
+    """Yield a message for each station with a value in this slot that is not a trusted reading.
+
+    Each value names its own source. The message's `source` says only that none is measured.
+    """
+    source = estimates.source[-1]
+    column = np.flatnonzero(source != MEASURED)
     channels = layout.channels.iloc[column + layout.groups[group].channels.start]
-    bands = np.column_stack([estimates.value[-1], estimates.low[-1], estimates.high[-1]])[column].astype(float).round(3)
+    parts = estimates.value, estimates.low, estimates.high, estimates.reading
+    numbers = np.column_stack([part[-1, column] for part in parts]).astype(float).round(3)
     stations: dict[str, dict[str, Any]] = {}
-    for channel, (value, low, high) in zip(channels.itertuples(), bands.tolist(), strict=True):
-        stations.setdefault(channel.station, {})[channel.quantity] = {
-            "value": value,
-            "low": low,
-            "high": high,
-            "unit": channel.unit,
-        }
+    rows = zip(channels.itertuples(), source[column].tolist(), numbers.tolist(), strict=True)
+    for channel, code, (value, low, high, reading) in rows:
+        entry = {"value": value, "low": low, "high": high, "unit": channel.unit, "source": SOURCES[code]}
+        if code == DISTRUSTED:
+            entry["reading"] = reading
+        stations.setdefault(channel.station, {})[channel.quantity] = entry
     head = {"time": format_time(time_s, layout.timezone), "source": "estimated", "provisional": provisional}
     for station, readings in stations.items():
         text = json.dumps({"station": station, **head, "readings": readings}, ensure_ascii=False)

@@ -16,7 +16,8 @@ from thinsense.city.selector import select
 from thinsense.core.announcements import estimate_messages, forecast_message
 from thinsense.core.congestion.model import Forecaster, Forecasts
 from thinsense.core.dmf.distrust import Distrust
-from thinsense.core.dmf.model import Estimates, Estimator
+from thinsense.core.dmf.estimates import Estimates, Held
+from thinsense.core.dmf.model import Estimator
 from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.ingest import Ingest, Step
 from thinsense.core.latest import Latest
@@ -104,8 +105,7 @@ class Engine:
         frames = [
             Frame(n, range(slot, slot + 1), self.ingest.real.so_far(n, slot)[None]) for n, slot in enumerate(slots)
         ]
-        trial = Estimator(self.models.dmf)
-        trial.state = {name: array.copy() for name, array in self.estimator.state.items()}
+        trial = self.estimator.copy()
         for frame, estimates in zip(frames, trial.advance(list(map(self._withheld, frames))), strict=True):
             self._announce(frame, estimates, provisional=True)
 
@@ -116,6 +116,13 @@ class Engine:
         audited = self._audited[self.layout.groups[frame.group].channels]
         return Frame(frame.group, frame.slots, np.where(audited, np.nan, frame.values))
 
+    def _hold(self, frame: Frame, time_s: int) -> Held | None:
+        """Return the values of the quiet send-on-delta sensors, again without the audit sensors."""
+        held = self.silence.observe(frame, time_s)
+        if held is None:
+            return None
+        return held._replace(value=self._withheld(Frame(frame.group, frame.slots, held.value)).values)
+
     def _announce(self, frame: Frame, estimates: Estimates, provisional: bool = False) -> None:
         time_s = self.layout.grids[frame.group].start(frame.slots[-1])
         for message in estimate_messages(self.layout, self.topics, frame.group, time_s, estimates, provisional):
@@ -125,12 +132,11 @@ class Engine:
         mark = step.mark
         self._hear(step.reports)
         frames = self._frames(step)
-        implied = [self.silence.observe(frame, mark.time_s) if frame.slots else (frame, None) for frame in frames]
-        all_estimates = self.estimator.advance([self._withheld(frame) for frame, _ in implied])
-        for frame, (_, quiet), estimates in zip(frames, implied, all_estimates, strict=True):
-            if quiet is not None:
-                self.silence.mark(frame.group, estimates, quiet)
-                self._record(frame, estimates, self._truth(frame, step.reference))
+        heard = list(map(self._withheld, frames))
+        held = [self._hold(frame, mark.time_s) for frame in frames]
+        for frame, estimates in zip(frames, self.estimator.advance(heard, held), strict=True):
+            if frame.slots:
+                self._record(frame, estimates, step.reference)
         self.simulated += np.bincount(step.uplinks.node, minlength=len(self.simulated))
         self.lost_in_broker += max(mark.uplinks - len(step.uplinks), 0)
         self.mark, self.steps = mark, self.steps + 1
@@ -170,31 +176,29 @@ class Engine:
                 self.late += int(late.sum())
         return frames
 
-    def _truth(self, frame: Frame, reference: tuple[Ints, Floats] | None) -> Floats:
-        truth = frame.values.copy()
+    def _truth(self, frame: Frame, stored: Estimates, reference: tuple[Ints, Floats] | None) -> Floats:
+        """Return the simulator's reference where there is one, else the trusted reading, else NaN."""
+        truth = np.where(np.isnan(stored.reading), frame.values, np.nan)
         if reference:
             span = self.layout.groups[frame.group].channels
             mine = (span.start <= reference[0]) & (reference[0] < span.stop)
             truth[-1, reference[0][mine] - span.start] = reference[1][mine]
         return truth
 
-    def _record(self, frame: Frame, estimates: Estimates, truth: Floats) -> None:
+    def _record(self, frame: Frame, estimates: Estimates, reference: tuple[Ints, Floats] | None) -> None:
+        stored = estimates
+        if self._audited is not None:  # scored as estimates, but stored as the readings that they are
+            span = self.layout.groups[frame.group].channels
+            audit = np.where(self._audited[span], frame.values, np.nan)
+            stored = estimates.with_readings(audit, self.models.dmf.is_plausible(span, audit))
+        truth = self._truth(frame, stored, reference)
         timeline = Timeline.of(self.layout, frame.group, frame.slots)
         self.errors.add(frame.group, estimates, truth)
         self.distrust.add(frame.group, timeline.starts_s, estimates.flags)
         self.latest.add(frame.group, int(timeline.starts_s[-1]), estimates, truth)
         if self.ingest.live:
             self._announce(frame, estimates)
-        if self._audited is not None:  # scored, and then stored as the measurements that they are
-            span = self.layout.groups[frame.group].channels
-            column = np.flatnonzero(self._audited[span] & ~np.isnan(frame.values[-1]))
-            measured = Estimates(*(part.copy() for part in vars(estimates).values()))
-            measured.value[-1, column], measured.low[-1, column], measured.high[-1, column] = (
-                frame.values[-1, column],
-                np.nan,
-                np.nan,
-            )
-        self.store.add_readings(frame.group, timeline, estimates if self._audited is None else measured)
+        self.store.add_readings(frame.group, timeline, stored)
         if self.forecaster and self.congestion and frame.group == self._speed_group:
             self.forecasts = self.forecaster.advance(frame.slots, estimates.mean[:, self._speed_columns])
             self.store.add_forecasts(self.forecasts.times_s, self.forecasts.probabilities)

@@ -1,14 +1,12 @@
 """What a node's silence means: a send-on-delta node that is quiet has not changed, and a batching one is not dead."""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import BaseModel
 
-from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.arrays import Bools
 from thinsense.city.layout import Layout
 from thinsense.city.recording import Frame
-from thinsense.core.dmf.model import Estimates
+from thinsense.core.dmf.estimates import Held
 from thinsense.core.model_folder import Arrays
 
 
@@ -22,6 +20,8 @@ class Reporting(BaseModel):
 
 
 class Silence:
+    """Tracks when each channel was last heard, and what it then read."""
+
     def __init__(self, layout: Layout, reporting: Reporting) -> None:
         count = len(layout.channels)
         self._layout = layout
@@ -39,25 +39,20 @@ class Silence:
         """The channels that were heard when they were last due."""
         return self.state["alive"]
 
-    def observe(self, frame: Frame, time_s: int) -> tuple[Frame, Ints]:
-        """The frame of one slot with each quiet channel's last reading in it, and the columns of those."""
+    def observe(self, frame: Frame, time_s: int) -> Held | None:
+        """Note who is heard in the frame of one slot, and return the values of those who are quiet."""
+        if not frame.slots:
+            return None
         span, values = self._layout.groups[frame.group].channels, frame.values[-1]
         heard, heard_s, last = ~np.isnan(values), self.state["heard_s"][span], self.state["last"][span]
         heard_s[heard] = time_s
         alive = self.state["alive"][span] = heard | (time_s - heard_s < self._patience_s[span])
         if not self._holds:
-            return frame, np.zeros(0, np.int64)
+            return None
         # A node sends all that it reads, so a channel that is missing from an uplink has gone.
         node = self._layout.station_of[span]
         np.copyto(last, values, where=np.bincount(node, heard)[node] > 0)
-        quiet = np.flatnonzero(alive & ~heard & (self._delta[span] >= 0) & ~np.isnan(last))
-        filled = frame.values.copy()
-        filled[-1, quiet] = last[quiet]
-        return replace(frame, values=filled), quiet
-
-    def mark(self, group: int, estimates: Estimates, quiet: Ints) -> None:
-        """A held value is an estimate, whose band is its delta."""
-        channel = quiet + self._layout.groups[group].channels.start
-        for band, sign in ((estimates.low, -1), (estimates.high, 1)):
-            edge: Floats = estimates.value[-1, quiet] + sign * self._delta[channel]
-            band[-1, quiet] = edge.clip(*self._layout.bounds[:, channel])
+        quiet = alive & ~heard & (self._delta[span] >= 0)
+        held = np.full_like(frame.values, np.nan)
+        held[-1, quiet] = last[quiet]
+        return Held(held, self._delta[span])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from thinsense.city.arrays import Floats, Ints
+from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
 from thinsense.city.times import LocalTime
 from thinsense.core.dmf.anomalies import Series
@@ -17,12 +17,12 @@ from thinsense.core.model_folder import Arrays, Watcher
 
 Flags = NDArray[np.int8]
 """For each reading, why its sensor is not trusted, as a position in `FAULTS`. Zero if it is."""
-FAULTS = ("", "stuck", "drifting", "spiking")
-STUCK, DRIFTING, SPIKING = 1, 2, 3
+FAULTS = ("", "stuck", "drifting", "spiking", "implausible")
+STUCK, DRIFTING, SPIKING, IMPLAUSIBLE = 1, 2, 3, 4
 
 
 class Band(NamedTuple):
-    """Slots by channels. Of the first three, only what stands at a missing reading means anything."""
+    """Slots by channels. The first three mean something only at a missing or flagged reading."""
 
     value: Floats
     low: Floats
@@ -37,6 +37,8 @@ class Observed:
     timeline: Timeline
     values: Floats
     calendar: Floats
+    held: Bools
+    """Which of the values are not readings, but the last ones of quiet send-on-delta sensors."""
 
 
 class Method(Protocol):

@@ -1,53 +1,59 @@
 """A trained DMF model, and the estimator that runs it. The live core and `fill` both use this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from thinsense.city.arrays import Floats
+from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.recording import Frame, Recording
 from thinsense.city.times import DAY_S
 from thinsense.core.dmf.angles import ComponentRecording, Components
-from thinsense.core.dmf.baseline import Flags, Method, Observed, fit_baseline
+from thinsense.core.dmf.bands import held_band, within
+from thinsense.core.dmf.baseline import IMPLAUSIBLE, Band, Method, Observed, fit_baseline
 from thinsense.core.dmf.calendar import calendar_values
+from thinsense.core.dmf.estimates import Estimates, Held
 from thinsense.core.dmf.joint.method import Joint
 from thinsense.core.dmf.paper import Itr, Utr
 from thinsense.core.dmf.peers import CalendarOnly, Peers
+from thinsense.core.dmf.plausible import plausible_range
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
+
+__all__ = ["DEFAULT_METHOD", "LEAST_HISTORY_S", "METHODS", "Estimates", "Estimator", "Model"]
 
 METHODS: dict[str, type[Method]] = {"joint": Joint, "itr": Itr, "utr": Utr, "peers": Peers, "calendar": CalendarOnly}
 DEFAULT_METHOD = "joint"
 LEAST_HISTORY_S = 5 * DAY_S
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """Slots by channels. Where a reading is missing, `value` is its estimate, with a 90 % band."""
-
-    value: Floats
-    low: Floats
-    high: Floats
-    calendar: Floats
-    flags: Flags
-
-    @property
-    def mean(self) -> Floats:
-        """An estimate is a median. This is about its mean (Pearson and Tukey's rule), for sums over skewed channels."""
-        return np.where(np.isnan(self.low), self.value, 0.63 * self.value + 0.185 * (self.low + self.high))
-
-
 class Model:
+    """What one method has learnt from a city's history."""
+
     def __init__(self, layout: Layout, method: str, arrays: Arrays) -> None:
         self.layout, self.method, self.arrays = layout, method, arrays
         self.checksum = ""
         """Of its weights, once it has been loaded from a folder."""
         self.components = Components(layout)
         self.reconstructor = METHODS[method](self.components.layout, arrays)
+
+    @cached_property
+    def plausible(self) -> Floats:
+        """The least and the greatest value that can be taken as a reading: 2 by channels."""
+        levels, spreads = [], []
+        for n in range(len(self.layout.groups)):
+            level = np.abs(self.arrays[f"calendar/{n}"][:, 0]).max(0)
+            levels.append(self.components.first(n, level[None])[0])
+            spreads.append(self.components.first(n, self.arrays[f"spread/{n}"][None])[0])
+        return plausible_range(self.layout, np.concatenate(levels), np.concatenate(spreads))
+
+    def is_plausible(self, channels: Ints | slice, values: Floats) -> Bools:
+        """Say which values can be taken as readings. `channels` names those of their last axis."""
+        least, most = self.plausible[:, channels]
+        return (least <= values) & (values <= most)
 
     @classmethod
     def fit(
@@ -85,30 +91,55 @@ class Estimator:
         """A `forgetful` one starts without what the model remembers of each channel's last errors."""
         self.model = model
         self.state: Arrays = {"forgetful": np.array([forgetful])}
-        self._low, self._high = model.layout.bounds
 
-    def advance(self, frames: Sequence[Frame]) -> list[Estimates]:
-        model, components = self.model, self.model.components
-        window = []
-        for n, frame in enumerate(frames):
-            timeline = Timeline.of(model.layout, n, frame.slots)
-            values = components.expand(n, frame.values)
-            usual = calendar_values(model.arrays[f"calendar/{n}"], timeline.local) if frame.slots else values
-            window.append(Observed(timeline, values, usual))
-        estimates = []
-        for n, band in enumerate(model.reconstructor.advance(self.state, window)):
-            measured = frames[n].values
-            if not len(measured):
-                estimates.append(Estimates(measured, measured, measured, measured, band.flags[:, :0]))
-                continue
-            channels = model.layout.groups[n].channels
-            value, low, high, usual = (
-                np.clip(part, self._low[channels], self._high[channels], dtype=np.float32)
-                for part in (*components.collapse_band(n, *band[:3]), components.collapse(n, window[n].calendar))
-            )
-            missing = np.isnan(measured)
-            low, high = np.where(missing, low, np.nan), np.where(missing, high, np.nan)
-            estimates.append(
-                Estimates(np.where(missing, value, measured), low, high, usual, components.first(n, band.flags))
-            )
-        return estimates
+    def copy(self) -> "Estimator":
+        """Return an estimator that goes on from here without changing this one."""
+        other = Estimator(self.model)
+        other.state.update({name: array.copy() for name, array in self.state.items()})
+        return other
+
+    def advance(self, frames: Sequence[Frame], held: Sequence[Held | None] | None = None) -> list[Estimates]:
+        """Take the next frame of each group, and return its values as users get them.
+
+        `held` has, for each group, what stands in for the readings of quiet send-on-delta sensors.
+        """
+        held = held or [None] * len(frames)
+        window = [self._observe(frame, quiet) for frame, quiet in zip(frames, held, strict=True)]
+        bands = self.model.reconstructor.advance(self.state, window)
+        return [self._conclude(*parts) for parts in zip(frames, held, window, bands, strict=True)]
+
+    def _observe(self, frame: Frame, held: Held | None) -> Observed:
+        """Return what the method may see of a frame. An implausible value never reaches it."""
+        model, n = self.model, frame.group
+        timeline = Timeline.of(model.layout, n, frame.slots)
+        values = np.where(np.isnan(frame.values), held.value, frame.values) if held else frame.values
+        plausible = model.is_plausible(model.layout.groups[n].channels, values)
+        is_held = (plausible & np.isnan(frame.values)).take(model.components.source(n), 1)
+        values = model.components.expand(n, np.where(plausible, values, np.nan))
+        usual = calendar_values(model.arrays[f"calendar/{n}"], timeline.local) if frame.slots else values
+        return Observed(timeline, values, usual, is_held)
+
+    def _conclude(self, frame: Frame, held: Held | None, seen: Observed, band: Band) -> Estimates:
+        """Choose each value: a trusted reading, else a trusted held value, else the estimate."""
+        model, n, readings = self.model, frame.group, frame.values
+        if not len(readings):
+            nowhere = np.zeros(readings.shape, bool)
+            return Estimates(readings, readings, readings, readings, nowhere.view(np.int8), readings, nowhere)
+        channels = model.layout.groups[n].channels
+        bounds = model.plausible[:, channels]
+        value, low, high = within(bounds, *model.components.collapse_band(n, *band[:3]))
+        usual = np.clip(model.components.collapse(n, seen.calendar), *bounds, dtype=np.float32)
+        implausible = ~np.isnan(readings) & ~model.is_plausible(channels, readings)
+        flags = np.where(implausible, np.int8(IMPLAUSIBLE), model.components.first(n, band.flags))
+        trusted = flags == 0
+        is_held = model.components.first(n, seen.held) & trusted
+        if held:
+            held_low, held_high = held_band(held.value, held.delta, bounds, self._circular[channels])
+            for part, held_part in ((value, held.value), (low, held_low), (high, held_high)):
+                np.copyto(part, held_part, where=is_held)
+        estimates = Estimates(value, low, high, usual, flags, np.full_like(value, np.nan), is_held)
+        return estimates.with_readings(readings, trusted)
+
+    @cached_property
+    def _circular(self) -> Bools:
+        return np.asarray(self.model.layout.per_channel("circular"))

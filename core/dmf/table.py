@@ -8,11 +8,14 @@ import pandas as pd
 from thinsense.city.arrays import Ints
 from thinsense.city.layout import Layout
 from thinsense.city.recording import readings_table
-from thinsense.core.dmf.model import Estimates
+from thinsense.core.dmf.estimates import SOURCES, Estimates
 
 
 def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]]) -> pd.DataFrame:
-    """The standard table with `source`, `low` and `high`, from a group, its slots' times and its estimates."""
+    """Return the standard table with `source`, `low`, `high` and `reading`.
+
+    Each entry of `filled` is a group, the times of its slots and its estimates.
+    """
     groups, times_s, parts = zip(*filled, strict=True)
     sizes = [layout.groups[group].size for group in groups]
     time_s = np.concatenate(times_s).repeat(np.repeat(sizes, list(map(len, times_s))))
@@ -20,9 +23,10 @@ def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]
     channel = np.concatenate(
         [np.zeros(0, np.int64), *(numbers[n] for n, slots in zip(groups, times_s, strict=True) for _ in slots)]
     )
-    value, low, high = (
-        np.concatenate([getattr(part, name) for part in parts], axis=None) for name in ("value", "low", "high")
+    value, codes, low, high, reading = (
+        np.concatenate([getattr(part, name) for part in parts], axis=None)
+        for name in ("value", "source", "low", "high", "reading")
     )
-    source = pd.Categorical.from_codes((~np.isnan(low)).view(np.int8), ["measured", "estimated"], validate=False)
-    columns = {**readings_table(layout, time_s, channel, value), "source": source, "low": low, "high": high}
-    return pd.DataFrame(columns, copy=False)
+    source = pd.Categorical.from_codes(codes, list(SOURCES), validate=False)
+    columns = {"source": source, "low": low, "high": high, "reading": reading}
+    return pd.DataFrame({**readings_table(layout, time_s, channel, value), **columns}, copy=False)

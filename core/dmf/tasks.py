@@ -72,7 +72,8 @@ def fill(
 ) -> pd.DataFrame:
     """Every channel that the model knows, at each of its own times from the first to the last in `data`.
 
-    The columns are `time, station, quantity, value, source, low, high`. What was measured is never changed.
+    The columns are `time, station, quantity, value, source, low, high, reading`. Where a reading is
+    distrusted, `value` is its estimate and `reading` is what the sensor sent.
     """
     model = model if isinstance(model, Model) else Model.load(model)
     layout = model.layout
@@ -94,9 +95,13 @@ def fill(
         strangers = layout.find(given.layout.channels["station"], given.layout.channels["quantity"]) < 0
         passed = subset(given, strangers).table().assign(source="measured")
         passed["time"] = passed["time"].dt.tz_convert(layout.timezone)
-        table = pd.concat([table, passed]).astype(dict.fromkeys(["station", "quantity", "source"], "category"))
+        table = pd.concat([table, passed]).astype(
+            {"station": "category", "quantity": "category", "source": table["source"].dtype}
+        )
     if len(spells := distrust.table()):
         latest = spells.iloc[::-1].drop_duplicates(["station", "quantity"])
         names = [f"{s.quantity} at {s.station} ({s.fault}, {s.time:%Y-%m-%d})" for s in latest.itertuples()]
-        note(f"these sensors were at times not trusted, and no estimate leaned on them then: {some(names, 5)}")
+        note(
+            f"these sensors were at times distrusted, so `value` is an estimate and `reading` their own: {some(names, 5)}"
+        )
     return table.iloc[np.argsort(table["time"].to_numpy("datetime64[s]"), kind="stable")].reset_index(drop=True)

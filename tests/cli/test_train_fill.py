@@ -35,7 +35,7 @@ def test_fill_gives_every_channel_at_its_own_times_and_changes_nothing_measured(
     given.to_csv(tmp_path / "later.csv", index=False)
     assert command("fill", trained[0], "later.csv", "-o", "filled.csv", cwd=tmp_path).returncode == 0
     filled = pd.read_csv(tmp_path / "filled.csv", parse_dates=["time"])
-    assert list(filled) == [*KEYS, "value", "source", "low", "high"]
+    assert list(filled) == [*KEYS, "value", "source", "low", "high", "reading"]
     both = filled.merge(LATER.assign(given=LATER.index.isin(given.index)), on=KEYS, suffixes=("", "_true"))
     assert len(both) == len(filled) == len(LATER)
     assert (both["given"] == (both["source"] == "measured")).all()

@@ -105,7 +105,12 @@ def test_a_faulty_sensor_is_flagged_alone_and_no_longer_leaned_on(model, fault):
     assert FAULTS[broken.flags[-1, WARM[0]]] == fault
     assert broken.flags[72:, WARM[0]].all() and broken.flags[:, WARM[1:]].mean() < 0.02
     assert np.abs(broken.value - dead.value)[72:, WARM[6:]].mean() < 0.05
-    assert np.isnan(broken.low[:, WARM[0]]).all()  # what it measured is kept as measured
+    truth = CITY.window(*TEST)[0].values[:, WARM[0]]
+    sent = FAULTY[fault](truth[24:])[48:].astype("f4")
+    np.testing.assert_array_equal(broken.reading[72:, WARM[0]], sent)
+    assert np.abs(broken.value[72:, WARM[0]] - truth[72:]).mean() < np.abs(sent - truth[72:]).mean() / 3
+    assert (broken.low < broken.high)[72:, WARM[0]].all()
+    assert np.isnan(broken.reading[:24, WARM[0]]).all()
 
 
 def test_a_dust_storm_is_not_a_fault(model):

@@ -112,7 +112,7 @@ def test_the_core_holds_a_quiet_node_within_its_delta_and_knows_it_from_a_dead_o
     policy = {"type": "delta", "delta": {"temperature": 2}, "heartbeat": "6h"}
     run = play(**WEATHER, devices=[{"policy": policy}], faults=[{"select": "weather-1", "start": "1d"}])
     true = play(**WEATHER).readings()["value"]
-    readings = run.readings().assign(true=true).query("quantity == 'temperature' and source == 'estimated'")
+    readings = run.readings().assign(true=true).query("quantity == 'temperature' and source != 'measured'")
     quiet = readings[readings["station"] != "weather-1"]
     assert len(quiet) > 150 and quiet["true"].between(quiet["low"], quiet["high"]).all()
     assert (quiet["high"] - quiet["low"]).to_numpy() == pytest.approx(4, abs=1e-3)

@@ -64,7 +64,7 @@ class Joint:
             memory = under(f"memory/{n}", state)
             if not memory and not state["forgetful"][0]:
                 memory = self._first_memory(n, int(seen.timeline.starts_s[0]))
-            found = panel.assess(memory, seen.values, context, seen.timeline.local)
+            found = panel.assess(memory, seen.values, context, seen.timeline.local, seen.held)
             state |= named(f"memory/{n}", memory)
             flags[:] = found.evidence.flags.reshape(len(flags), -1)[:, panel.place_of]
             median, below, above = correction(

@@ -56,19 +56,23 @@ class Panel:
         placed[:, :, : context.shape[-1]] = context
         return placed
 
-    def assess(self, state: Arrays, values: Floats, context: Floats, local: LocalTime) -> Assessment:
-        """Of every missing reading."""
+    def assess(
+        self, state: Arrays, values: Floats, context: Floats, local: LocalTime, held: Bools | None = None
+    ) -> Assessment:
+        """Assess every missing or flagged reading. A `held` value is not judged, and teaches nothing."""
         assert self.judged is not None
         centre, width = self.scale.usual(local)
         rooted = root(values, self.scale.power, self.scale.shift)
         z = (rooted - centre) / width
         unheard_of = (z < self.scale.extremes[0]) | (z > self.scale.extremes[1])
-        judged = Readings(
-            rooted[:, self.column], width[:, self.column], unheard_of[:, self.column], self.judged[self.column]
-        )
         placed = self.place(z, context)
         missing, is_channel = np.isnan(placed), self.column >= 0
-        evidence = self.tracker.track(state, placed, local, missing & is_channel, ~missing & is_channel, judged)
+        held = np.zeros_like(missing) if held is None else held[:, self.column] & is_channel
+        judged = Readings(
+            rooted[:, self.column], width[:, self.column], unheard_of[:, self.column], self.judged[self.column], held
+        )
+        real = ~missing & is_channel & ~held
+        evidence = self.tracker.track(state, placed, local, missing & is_channel, real, judged)
         return self.describe(evidence, centre, width, local)
 
     def describe(self, evidence: Evidence, centre: Floats, width: Floats, local: LocalTime) -> Assessment:

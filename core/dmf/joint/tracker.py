@@ -27,6 +27,7 @@ class Readings:
     unheard_of: Bools
     judged: Bools
     """By tile and place."""
+    held: Bools
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,12 @@ class Tracker:
     def track(
         self, state: Arrays, z: Floats, local: LocalTime, asked: Bools, real: Bools, judged: Readings | None = None
     ) -> Evidence:
-        """`z` is by slot, tile and place, and loses the readings that are not trusted. Only `real` ones teach."""
+        """`z` is by slot, tile and place, and loses the readings that are not trusted. Only `real` ones teach.
+
+        The evidence is about the readings that are `asked` about, and about the flagged ones.
+        """
         memory, trust = Memory(state, z.shape[1:], self._period_s), Trust(state, self._members, self._period_s)
-        row, place = np.divmod(np.flatnonzero(asked), z[0].size)
-        edges = np.searchsorted(row, np.arange(len(z) + 1)).tolist()
+        asked = asked.copy()
         expected, sd, error = np.empty((3, *z.shape), np.float32)
         flags, recalled = np.zeros(z.shape, np.int8), []
         regimes = regime_of(local.hour, len(self._gaussians)).tolist()
@@ -68,11 +71,13 @@ class Tracker:
                 _judging(gaussian, trust, z[t], real[t], judged, t) if judged else gaussian.expect(z[t])
             )
             flags[t] = trust.flags
+            asked[t] |= flags[t] > 0
             teaches = real[t] & ~np.isnan(z[t])
             error[t] = np.where(teaches, z[t] - expected[t], 0).clip(-6, 6)
-            recalled.append(memory.recall(weekday, hour, place[edges[t] : edges[t + 1]]))
+            recalled.append(memory.recall(weekday, hour, np.flatnonzero(asked[t])))
             memory.learn(weekday, hour, teaches, error[t], expected[t], sd[t])
 
+        row, place = np.divmod(np.flatnonzero(asked), z[0].size)
         tile, series = place // z.shape[2], self._series.take(place)
         live = ~np.isnan(z)
         parts = live.astype(np.float32), np.where(live, z, 0), error, np.abs(error) / sd
@@ -85,17 +90,19 @@ def _judging(
     gaussian: Gaussian, trust: Trust, z: Floats, live: Bools, judged: Readings, t: int
 ) -> tuple[Floats, Floats]:
     """What the Gaussian expects from one slot's trusted readings. The others are taken out of `z`."""
-    live = live & judged.judged
-    heard = np.where(live, z, 0)
+    live, held = live & judged.judged, judged.held[t] & judged.judged
+    known = live | held
+    heard = np.where(known, z, 0)
     z[trust.flags > 0] = np.nan
     # A wild reading would make all its neighbours look wrong, so it is left out until they have vouched for it.
-    rare = trust.rarities(live, judged.unheard_of[t])
+    rare = trust.rarities(known, judged.unheard_of[t])
     expected, sd = gaussian.expect(np.where(rare, np.nan, z))
-    excess, unit = trust.weigh(live, heard - expected, expected, sd, rare)
+    excess, unit = trust.weigh(known, heard - expected, expected, sd, rare)
     spikes = rare & (np.abs(excess) > SPIKE_EXCESS)
     if rare.any():
         z[spikes] = np.nan
         expected, sd = gaussian.expect(z)
     error, width = heard - expected, judged.width[t]
-    trust.judge(live, error, excess, spikes, judged.rooted[t], judged.rooted[t] - error * width, unit * width)
+    trust.count_quiet(held)
+    trust.judge(live, error, excess, spikes & live, judged.rooted[t], judged.rooted[t] - error * width, unit * width)
     return expected, sd

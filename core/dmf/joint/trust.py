@@ -73,6 +73,13 @@ class Trust:
             rare &= (peers > _LEAST_PEERS) & (3 * rare_peers <= peers)
         return rare
 
+    def count_quiet(self, held: Bools) -> None:
+        """Count a quiet slot as time in which the reading stood still.
+
+        That is no verdict. Only a later reading of just the same value can show a sensor to be stuck.
+        """
+        self._still_s[held] += self._period_s
+
     def judge(
         self, live: Bools, error: Floats, excess: Floats, spikes: Bools, reading: Floats, implied: Floats, unit: Floats
     ) -> None:
@@ -91,7 +98,7 @@ class Trust:
         for array, fresh in ((self._still_s, 0), (self._lowest, implied), (self._highest, implied)):
             np.copyto(array, fresh, where=moved)
         long_still = self._still_s >= max(_STUCK_S, _STUCK_SLOTS * self._period_s)
-        contradicted = (self._highest - self._lowest > _STUCK_MOVE * unit) & (np.abs(excess) > 0.5)
+        contradicted = live & (self._highest - self._lowest > _STUCK_MOVE * unit) & (np.abs(excess) > 0.5)
         stuck = long_still & (contradicted | (self.flags == STUCK))
 
         size = np.abs(self._drift)

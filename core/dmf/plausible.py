@@ -1,0 +1,34 @@
+"""Which values can be taken as readings at all, as against a sensor's code for an error."""
+
+import numpy as np
+import pandas as pd
+
+from thinsense.city.arrays import Floats, Ints
+from thinsense.city.layout import Layout
+
+_LEVELS = 1_000
+"""A reading may be this many times its usual level. 2^31 is 21,000 times a pressure in pascals."""
+_SPREADS = 10_000
+"""It may also be this many spreads. A counter with a week of history takes 50 years to get there."""
+_LEAST_REACH = 1e6
+"""A channel that has always read about zero says nothing of how large its readings can be."""
+_MOST_REACH = 1e30
+"""This leaves room for arithmetic in 32-bit floats."""
+
+
+def plausible_range(layout: Layout, level: Floats, spread: Floats) -> Floats:
+    """Return each channel's least and greatest plausible value, from its usual level and spread.
+
+    A quantity's stated range stands. Without one, the range is wide enough for any real reading.
+    """
+    reach = np.fmax(_LEVELS * np.abs(level, dtype=float), _SPREADS * spread.astype(float))
+    reach = _at_least_typical(reach, layout.quantity_of)
+    reach = np.fmin(np.fmax(reach, _LEAST_REACH), _MOST_REACH)
+    derived = np.array([-reach, reach], np.float32)
+    return np.where(np.isfinite(layout.bounds), layout.bounds, derived)
+
+
+def _at_least_typical(reach: Floats, quantity_of: Ints) -> Floats:
+    """A channel that was idle in training may come to read what the others of its quantity do."""
+    typical = pd.Series(reach).groupby(quantity_of).transform("median").to_numpy()
+    return np.asarray(np.fmax(reach, typical))
