@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import secrets
 import socket
 import sys
 import threading
@@ -18,6 +17,7 @@ from thinsense.broker.connection import Connection
 from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
 from thinsense.core import checkpoints
+from thinsense.core.access import Access
 from thinsense.core.engine import Engine, Setup
 from thinsense.core.journal import Journal
 from thinsense.core.models import ModelFolders, Models
@@ -39,6 +39,8 @@ class Ready(BaseModel):
     nodes: int
     url: str
     token: str | None
+    """The token that the core made up. One that the user supplied is never passed on."""
+    token_supplied: bool = False
     text_problem: str | None
     resumed: bool
 
@@ -46,13 +48,12 @@ class Ready(BaseModel):
 def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, ready: Callable[[Ready], None]) -> None:
     from threadpoolctl import threadpool_limits
 
-    from thinsense.core.access import is_loopback
     from thinsense.core.api import create_app
     from thinsense.dashboards.control import mount
 
+    access = Access.from_environment(settings.host)
     engine = Engine(Models.load(settings.models), settings.setup, settings.out)
     ingest, city = engine.ingest, settings.setup.city
-    token = None if is_loopback(settings.host) else os.environ.get("THINSENSE_TOKEN") or secrets.token_urlsafe(24)
     host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{sock.getsockname()[1]}"
     journal = Journal(settings.out, city, engine.layout.fingerprint, ingest.on_wall_clock)
@@ -63,12 +64,17 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
             checkpoints.resume(engine, journal)
             with closing(Connection(settings.broker, journal.client, ingest.subscriptions, durable=True)) as connection:
                 service = Service(engine, connection, journal)
-                mount(app := create_app(service, token))
+                mount(app := create_app(service, access))
                 with serving(app, sock):
-                    nodes, problem = len(engine.layout.stations), engine.models.text_problem
                     ready(
                         Ready(
-                            city=city, nodes=nodes, url=url, token=token, text_problem=problem, resumed=journal.resumed
+                            city=city,
+                            nodes=len(engine.layout.stations),
+                            url=url,
+                            token=None if access.token_supplied else access.token,
+                            token_supplied=access.token_supplied,
+                            text_problem=engine.models.text_problem,
+                            resumed=journal.resumed,
                         )
                     )
                     gc.freeze()  # what is loaded stays, and searching it for garbage would stall steps

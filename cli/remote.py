@@ -2,11 +2,11 @@
 
 import http.client
 import json
-import os
 from contextlib import closing
 from typing import Any
 
 from thinsense.city.errors import InputError
+from thinsense.core.access import supplied_token
 
 DEFAULT_PORT = 8350
 LOOPBACK = "127.0.0.1"
@@ -32,7 +32,7 @@ def restore(selector: str, port: int = DEFAULT_PORT, host: str = LOOPBACK) -> di
 
 def _call(host: str, port: int, name: str, body: object = None) -> dict[str, Any]:
     headers = {"Content-Type": "application/json"}
-    if body and (token := os.environ.get("THINSENSE_TOKEN")):
+    if token := supplied_token():
         headers["Authorization"] = f"Bearer {token}"
     try:
         with closing(http.client.HTTPConnection(host, port, timeout=30)) as connection:

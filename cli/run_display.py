@@ -18,6 +18,8 @@ class RunDisplay(Bar, Onlooker):
         link = f"{core.url}/#token={core.token}" if core.token else core.url
         console.print(f"{core.city}: {core.nodes:,} nodes on {data}. Ctrl-C ends the run.")
         console.print(f"Open {link} (metrics at {core.url}/metrics)")
+        if core.token_supplied:
+            console.print("The page will ask for your THINSENSE_TOKEN before its first change.")
         self.task("Running", 0)
 
     def playing(self, simulation: Simulation) -> None:

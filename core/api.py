@@ -1,21 +1,24 @@
 """The HTTP interface: `/metrics`, `/healthz` and `/api`, described at `/openapi.json`."""
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from thinsense.city.errors import InputError
-from thinsense.core.access import Guard
+from thinsense.core.access import Access
 from thinsense.core.api_controls import controls
 from thinsense.core.api_views import views
+from thinsense.core.guard import Guard
 from thinsense.core.metrics import EngineCollector
 from thinsense.core.service import Service
 
 
-def create_app(service: Service, token: str | None = None) -> FastAPI:
+def create_app(service: Service, access: Access) -> FastAPI:
+    """Build the API of a core. Every path, and any added later, is under the rules of `access`."""
     # The interactive docs are off because they load their scripts from another host.
-    app = FastAPI(title="thinsense", docs_url=None, redoc_url=None, dependencies=[Depends(Guard(token))])
+    app = FastAPI(title="thinsense", docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, access=access)
     registry = CollectorRegistry()
     registry.register(EngineCollector(service.engine))
 

@@ -27,7 +27,14 @@ def listen(host: str, port: int) -> socket.socket:
 def serving(app: "FastAPI", sock: socket.socket) -> Iterator[None]:
     import uvicorn
 
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=1))
+    config = uvicorn.Config(
+        app,
+        log_level="error",
+        lifespan="off",
+        ws="none",  # so that every request is plain HTTP, and meets the guard
+        timeout_graceful_shutdown=1,
+    )
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([sock],), daemon=True)
     thread.start()
     try:

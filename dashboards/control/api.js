@@ -6,7 +6,11 @@ import { byId } from "./dom.js";
 function takeToken() {
   const [, token] = location.hash.match(/^#token=(.+)/) ?? [];
   if (!token) return;
-  sessionStorage.setItem("token", decodeURIComponent(token));
+  try {
+    sessionStorage.setItem("token", decodeURIComponent(token));
+  } catch {
+    sessionStorage.setItem("token", token); // it holds a plain %
+  }
   history.replaceState(null, "", location.pathname);
 }
 takeToken();
@@ -14,7 +18,9 @@ addEventListener("hashchange", takeToken);
 
 async function answer(response) {
   if (response.ok) return response.json();
-  if (response.status === 401) throw new Error("This needs the run's token. Open the link that the core printed.");
+  if (response.status === 401) {
+    throw new Error("This needs the run's token. Open the link that the core printed, or enter its THINSENSE_TOKEN.");
+  }
   const { detail } = await response.json().catch(() => ({ detail: `The core answered ${response.status}.` }));
   throw new Error(Array.isArray(detail) ? detail.map((problem) => problem.msg).join("; ") : detail);
 }
@@ -30,12 +36,26 @@ export function notify(text, problem = false) {
   fading = setTimeout(() => (byId("notice").textContent = ""), problem ? 9000 : 4000);
 }
 
-/** Asks for a change, and gives whether it was accepted. The page shows `done`, or why it was not. */
-export async function change(name, body, done = "") {
+function post(name, body) {
   const token = sessionStorage.getItem("token");
   const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+  return fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+/** Asks the user for the token, and gives whether what was entered could be one. */
+function askForToken() {
+  const token = prompt("Changing this run needs its token, the core's THINSENSE_TOKEN:")?.trim() ?? "";
+  const printable = /^[ -~]+$/.test(token);
+  if (printable) sessionStorage.setItem("token", token);
+  return printable;
+}
+
+/** Asks for a change, and gives whether it was accepted. The page shows `done`, or why it was not. */
+export async function change(name, body, done = "") {
   try {
-    await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) }).then(answer);
+    let response = await post(name, body);
+    if (response.status === 401 && askForToken()) response = await post(name, body);
+    await answer(response);
   } catch (error) {
     notify(error instanceof TypeError ? "The core is not answering, so nothing was changed." : error.message, true);
     return false;

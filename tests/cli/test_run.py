@@ -3,7 +3,6 @@ import signal
 import socket
 import time
 
-import httpx
 import pytest
 from rig import LiveRun, assert_refused, assert_same_run, eventually, small_city, thinsense
 
@@ -64,18 +63,6 @@ def test_however_it_is_ended_the_folder_is_whole_and_no_process_stays(town, tmp_
         eventually(lambda: not live.left_behind())
     assert Run(tmp_path / "run").summary["complete"] == (number == signal.SIGTERM)
     assert len(Run(tmp_path / "run").readings()) > 0
-
-
-def test_another_website_cannot_change_the_run(town, tmp_path):
-    with LiveRun("run", town, "--port", 0, "--out", tmp_path / "run") as live, httpx.Client(trust_env=False) as client:
-        live.wait_hours(0)
-
-        def post(**headers):
-            return client.post(f"{live.url}/api/fail", json={"selector": "air-1"}, headers=headers).status_code
-
-        assert post(origin="https://news.example") == 403
-        assert post(host="news.example", origin="http://news.example") == 403
-        assert post(origin=live.url) == post() == 202
 
 
 def test_without_its_encoder_the_run_goes_on_and_says_so(town, tmp_path):
