@@ -50,6 +50,11 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def model_files(folder: Path) -> list[Path]:
+    """Return the paths of the files that make up the model in `folder`."""
+    return [folder / "model.json", folder / "weights.safetensors"]
+
+
 def check_destination(folder: Path) -> None:
     """A model may replace another model, but nothing else."""
     if folder.exists() and not (folder / "model.json").is_file() and (folder.is_file() or any(folder.iterdir())):

@@ -86,6 +86,11 @@ class Encoder:
         return np.asarray(torch.nn.functional.normalize(total))
 
 
+def encoder_files(name: str) -> list[Path]:
+    """Return the files of an encoder that is given as a folder. One that is given by its hub name has none."""
+    return sorted(path for path in Path(name).glob("[!.]*") if path.is_file())
+
+
 def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=_DIGEST_BYTES).digest()
 
