@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from thinsense.city.arrays import Ints
-from thinsense.city.times import to_seconds, wall_clock
+from thinsense.city.clock import clock_reached, time_of_reaching
 
 
 @dataclass(frozen=True, order=True)
 class Grid:
-    """Slot `n` is the interval that starts when the clock of `timezone` shows `offset_s + n * period_s`.
+    """Slot `n` starts when the clock of `timezone` first reaches `offset_s + n * period_s`.
 
     Periods up to an hour use UTC. Daily readings use the city's zone, so that a slot is a local day
-    even where that lasts 23 or 25 hours.
+    even where that lasts 23 or 25 hours. Slots never go back: an edge in an hour that the clocks
+    repeat counts at its first pass, and one that they skip counts at the jump. A slot that is
+    skipped whole holds no time, and starts with the next.
     """
 
     period_s: int
@@ -23,23 +24,20 @@ class Grid:
 
     def slots(self, times_s: Ints) -> Ints:
         """The slot that holds each time."""
-        return (wall_clock(times_s, self.timezone) - self.offset_s) // self.period_s
+        clock_s = times_s if self.timezone == "UTC" else clock_reached(times_s, self.timezone)
+        return (clock_s - self.offset_s) // self.period_s
 
     def starts(self, slots: Ints) -> Ints:
         """The time at which each slot starts."""
-        clock = np.asarray(slots, np.int64) * self.period_s + self.offset_s
-        if self.timezone == "UTC":
-            return clock
-        return to_seconds(
-            pd.DatetimeIndex(clock.view("datetime64[s]")).tz_localize(
-                self.timezone, ambiguous=np.ones(len(clock), bool), nonexistent="shift_forward"
-            )
-        )
+        clock_s = np.asarray(slots, np.int64) * self.period_s + self.offset_s
+        return clock_s if self.timezone == "UTC" else time_of_reaching(clock_s, self.timezone)
 
     def slot(self, time_s: int) -> int:
+        """Return the slot that holds this time."""
         return int(self.slots(np.array([time_s]))[0])
 
     def start(self, slot: int) -> int:
+        """Return the time at which this slot starts."""
         return int(self.starts(np.array([slot]))[0])
 
     def ending(self, after_s: int, until_s: int) -> range:
