@@ -1,5 +1,6 @@
 """Figures as tables in a terminal. Users' text is never read as markup."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,13 @@ def show_congestion(scores: dict[str, dict[str, Any]]) -> None:
     show_table(["city congestion", "forecasts", "macro-F1", "persistence macro-F1"], rows)
 
 
+def error_sentence(relative_error: float | None) -> str:
+    """State the headline error, or say that it is not known."""
+    if relative_error is None or math.isnan(relative_error):
+        return "Relative error: unknown, for want of true values that vary."
+    return f"Relative error: {relative_error:.2f} over all readings, where no sensors at all would give 1."
+
+
 def show_summary(summary: dict[str, Any]) -> None:
     if not summary["run"]:
         console.print(f"The core of {summary['name']} is waiting for a simulator.")
@@ -64,11 +72,12 @@ def show_summary(summary: dict[str, Any]) -> None:
     show_table(
         ["cost", "this run", "every node on", "saved"],
         (
-            [name, ours, full, f"{1 - ours / full:.0%}" if full else ""]
+            [name, ours, full, f"{1 - ours / full:z.0%}" if full else ""]
             for name, (ours, full) in pairs.items()
             if full is not None
         ),
     )
+    console.print(f"\n{error_sentence(summary.get('relative_error'))}")
     show_table(
         ["estimated", "unit", "readings", f"{summary['model']} MAE", "calendar MAE", "in 90 % band"],
         (

@@ -12,6 +12,7 @@ from thinsense.city.recording import readings_table
 from thinsense.city.selector import select, suggest
 from thinsense.city.times import format_time
 from thinsense.core.service import Service
+from thinsense.core.summary import headline_error
 
 
 def as_json(content: Any) -> Response:
@@ -80,6 +81,7 @@ def views(service: Service) -> APIRouter:
                 "now": int(forecasts.level_now[-1, 0]),
                 **dict(zip(map(str, minutes), levels[:, 0].tolist(), strict=True)),
             }
+        error = headline_error(engine, recent.sums)
         return as_json(
             {
                 "simulated": engine.ingest.hello is not None,
@@ -98,8 +100,8 @@ def views(service: Service) -> APIRouter:
                     "energy_share": recent.power_w / (recent.all_on_power_w or np.nan),
                     "link_bytes_per_s": recent.link_bytes_per_s,
                     "power_w": recent.power_w,
-                    "relative_error": recent.relative_error,
-                    "overall_error": engine.overall_error(),
+                    "relative_error": error,
+                    "overall_error": error,
                 },
             }
         )
@@ -111,12 +113,15 @@ def views(service: Service) -> APIRouter:
 
     @router.get("/readings")
     def readings(selector: str = "all") -> Response:
-        """The latest reading or estimate of each selected channel, with its reference where there is one."""
+        """The latest value of each selected channel, its source, and its reference where there is one.
+
+        `reading` is what a distrusted sensor sent.
+        """
         latest = engine.latest
         channel = np.flatnonzero(select(layout, selector, engine.seed) & (latest.time_s > 0))
         table = readings_table(layout, latest.time_s[channel], channel, latest.value[channel])
-        bands = {name: getattr(latest, name)[channel] for name in ("low", "high", "truth")}
-        return records(table.assign(source=np.where(latest.heard[channel], "measured", "estimated"), **bands))
+        columns = "source", "low", "high", "reading", "truth"
+        return records(table.assign(**{name: getattr(latest, name)[channel] for name in columns}))
 
     @router.get("/history")
     def history(station: str) -> Response:

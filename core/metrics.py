@@ -14,7 +14,8 @@ from thinsense.core.engine import ENERGY_USES, Engine
 from thinsense.core.metrics_examples import Examples
 from thinsense.core.metrics_families import counter, gauge
 from thinsense.core.metrics_fleet import FleetCollector
-from thinsense.core.summary import losses
+from thinsense.core.scoring import ErrorSums
+from thinsense.core.summary import headline_error, losses
 
 _MOST_AREAS = 50
 
@@ -92,7 +93,7 @@ class EngineCollector(Collector):
 
     def _errors(self) -> Iterator[Metric]:
         names, recent = [q.name for q in self._engine.layout.quantities], self._engine.recent
-        count, error, calendar, covered = self._engine.errors.sums
+        count, error, calendar, covered, *_ = ErrorSums(*self._engine.errors.sums)
 
         def paired(model: Any, baseline: Any) -> dict[tuple[str, str], float]:
             methods = {"model": model, "calendar": baseline}
@@ -109,16 +110,14 @@ class EngineCollector(Collector):
         )
         yield gauge(
             "error_mae",
-            "Mean absolute error over 3 simulated hours.",
-            paired(recent.mae, recent.calendar_mae),
+            "Recent mean absolute error of the estimated readings alone.",
+            paired(*ErrorSums(*recent.sums).estimate_maes),
             "quantity method",
         )
-        yield gauge("relative_error", "MAE over the calendar's, averaged over quantities.", recent.relative_error)
-        yield gauge(
-            "overall_error",
-            "The same over all readings, of which the measured have none.",
-            self._engine.overall_error(),
-        )
+        headline = headline_error(self._engine, recent.sums)
+        about = "Recent error of all readings, as a share of that with no sensors."
+        yield gauge("relative_error", about, headline)
+        yield gauge("overall_error", "The same as relative_error.", headline)
 
     def _congestion(self) -> Iterator[Metric]:
         engine, model = self._engine, self._engine.models.congestion

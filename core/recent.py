@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from thinsense.city.arrays import Floats
+from thinsense.core.scoring import ErrorSums
 
 WINDOW_S = 3 * 3600
 
@@ -13,8 +14,7 @@ class Recent:
     def __init__(self, quantities: int) -> None:
         self._marks: deque[tuple[int, Floats, Floats]] = deque()
         self.link_bytes_per_s = self.all_on_link_bytes_per_s = self.power_w = self.all_on_power_w = np.nan
-        self.mae = np.full(quantities, np.nan)
-        self.calendar_mae = np.full(quantities, np.nan)
+        self.sums = np.zeros((len(ErrorSums._fields), quantities))
 
     def add(self, after_s: int, time_s: int, costs: Floats, sums: Floats, first: bool) -> None:
         """`costs` are running totals of link bytes and joules, each beside that with every node on."""
@@ -28,11 +28,4 @@ class Recent:
         then_s, old_costs, old_sums = self._marks[0]
         rates = ((costs - old_costs) / (time_s - then_s)).tolist()
         self.link_bytes_per_s, self.all_on_link_bytes_per_s, self.power_w, self.all_on_power_w = rates
-        count, error, calendar, _ = sums - old_sums
-        self.mae, self.calendar_mae = np.array([error, calendar]) / np.where(count > 0, count, np.nan)
-
-    @property
-    def relative_error(self) -> float:
-        """The MAE over the calendar's, averaged over the quantities that are being estimated."""
-        scored = self.calendar_mae > 0
-        return float((self.mae[scored] / self.calendar_mae[scored]).mean()) if scored.any() else np.nan
+        self.sums = sums - old_sums

@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet
 
 from thinsense.city.errors import InputError
+from thinsense.core.dmf.estimates import SOURCES
 from thinsense.core.store import FORMAT
 
 
 class Run:
+    """A run's summary and tables, read from its folder when they are asked for."""
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
 
@@ -23,8 +27,10 @@ class Run:
             version = summary["format"]
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{self.folder} has no readable summary.json; give the folder of a finished run") from None
-        if version != FORMAT:
-            raise InputError(f"the run {self.folder} has format {version}, not {FORMAT}; upgrade thinsense")
+        if version not in range(1, FORMAT + 1):
+            raise InputError(
+                f"the run {self.folder} has format {version}, and the newest known is {FORMAT}; upgrade thinsense"
+            )
         return summary
 
     def figures(self) -> dict[str, float]:
@@ -38,14 +44,14 @@ class Run:
             (number(costs["bytes"]["link"]), sum(map(number, costs["energy_j"].values())))
             for costs in (summary, summary["all_on"])
         )
-        ratios = [score["mae"] / score["calendar_mae"] for score in summary["error"].values() if score["calendar_mae"]]
         return {
             "link_bytes": link,
             "bytes_share": link / (all_link or math.nan),
             "energy_j": energy_j,
             "energy_share": energy_j / (all_energy_j or math.nan),
             "delivered_share": number(summary["uplinks"]["delivered"]) / (summary["uplinks"]["sent"] or math.nan),
-            "relative_error": sum(ratios) / len(ratios) if ratios else math.nan,
+            # A format 1 summary has only the errors of its estimates, which do not give this.
+            "relative_error": number(summary.get("relative_error")),
             **{
                 f"{key}_{name}": score[key]
                 for name, score in summary["error"].items()
@@ -59,11 +65,21 @@ class Run:
         }
 
     def readings(self, last_parts: int = 0) -> pd.DataFrame:
-        """All of them, or those of the last few parts."""
-        return self._parts("readings", last_parts)
+        """Give all the stored readings, or those of the last few parts."""
+        parts = self._parts("readings", last_parts)
+        if not parts:
+            return pd.DataFrame()
+        # A format 1 part has no `reading` and fewer sources, and later parts may lie beside it.
+        schema = pyarrow.parquet.read_schema(parts[-1])
+        if "reading" not in schema.names:
+            schema = schema.append(pyarrow.field("reading", pyarrow.float32()))
+        table = pd.read_parquet(parts, schema=schema)
+        return table.assign(source=table["source"].cat.set_categories(SOURCES))
 
     def forecasts(self, last_parts: int = 0) -> pd.DataFrame:
-        return self._parts("forecasts", last_parts)
+        """Give all the stored congestion forecasts, or those of the last few parts."""
+        parts = self._parts("forecasts", last_parts)
+        return pd.read_parquet(parts) if parts else pd.DataFrame()
 
     def nodes(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "nodes.parquet")
@@ -71,6 +87,5 @@ class Run:
     def distrusted(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "distrusted.parquet")
 
-    def _parts(self, name: str, last: int) -> pd.DataFrame:
-        parts = sorted((self.folder / name).glob("part-*.parquet"))[-last:]
-        return pd.read_parquet(parts) if parts else pd.DataFrame()
+    def _parts(self, name: str, last: int) -> list[Path]:
+        return sorted((self.folder / name).glob("part-*.parquet"))[-last:]

@@ -1,9 +1,22 @@
 """A run's figures so far: `summary.json`, and the body of `/api/status`."""
 
+import math
 from typing import Any
 
+from thinsense.city.arrays import Floats
 from thinsense.city.times import format_time
 from thinsense.core.engine import ENERGY_USES, Engine
+from thinsense.core.relative_error import relative_error
+from thinsense.core.scoring import ErrorSums
+
+
+def headline_error(engine: Engine, sums: Floats) -> float:
+    """Give the relative error over the span that `sums` cover, or NaN if it cannot be known."""
+    span, hello = ErrorSums(*sums), engine.ingest.hello
+    # A simulator's reference lacks only what its recording lacks, and those are no readings.
+    has_reference = hello and "reference: false" not in hello.scenario.splitlines()
+    maes = span.maes if has_reference else span.audited_maes
+    return relative_error(*maes, engine.models.dmf)
 
 
 def losses(engine: Engine) -> dict[str, int]:
@@ -42,6 +55,7 @@ def summarise(engine: Engine, mqtt_total: int, wall_s: float) -> dict[str, Any]:
     if ingest.on_wall_clock:  # nobody meters a real node
         costs, metered = _unmeasured(costs), _unmeasured(metered)
     costs["uplinks"]["real"] = int(ingest.real.delivered.sum())
+    error = headline_error(engine, engine.errors.sums)
     return {
         "run": hello.run if hello else "live" if ingest.on_wall_clock else None,
         "name": engine.topics.city,
@@ -62,6 +76,7 @@ def summarise(engine: Engine, mqtt_total: int, wall_s: float) -> dict[str, Any]:
         "model": models.dmf.method,
         "model_checksum": models.dmf.checksum,
         "model_problem": models.refusal,
+        "relative_error": None if math.isnan(error) else error,
         "error": engine.errors.summary(),
         "congestion_model": models.congestion.method if models.congestion else None,
         "congestion": engine.congestion.summary() if engine.congestion else {},

@@ -10,10 +10,9 @@ from thinsense.city.errors import InputError
 from thinsense.core.congestion.levels import LEVELS
 from thinsense.core.run_folder import Run
 from thinsense.dashboards import charts
+from thinsense.dashboards.labels import ABOUT_RELATIVE_ERROR, BYTES_SHARE, ENERGY_SHARE, RELATIVE_ERROR
 from thinsense.dashboards.page import Block, Facts, Figure, Note, Section, Table, check_page, write_page
 
-_BYTES, _ENERGY = "link bytes, % of every node on", "energy, % of every node on"
-_ERROR = "error of estimates, relative to the calendar"
 _SHOWN_QUANTITIES, _SHOWN_SLOTS = 6, 600
 
 
@@ -32,6 +31,7 @@ def report(runs: Sequence[Run | str | Path] | Run | str | Path, out: str | Path 
     sections = [
         Section("Cost and error", _headline(labelled, overview)),
         Section("Estimates", _estimates(labelled)),
+        Section("Distrusted sensors", _distrusted(labelled)),
         Section("Network", _network(labelled)),
         Section("Congestion", _congestion(labelled)),
     ]
@@ -54,26 +54,43 @@ def _overview(run: Run) -> dict[str, float]:
         "nodes": run.summary["nodes"],
         "live": run.summary["live_nodes"],
         "link bytes": figures["link_bytes"],
-        _BYTES: 100 * figures["bytes_share"],
+        BYTES_SHARE: 100 * figures["bytes_share"],
         "energy, J": figures["energy_j"],
-        _ENERGY: 100 * figures["energy_share"],
-        _ERROR: figures["relative_error"],
+        ENERGY_SHARE: 100 * figures["energy_share"],
+        RELATIVE_ERROR: figures["relative_error"],
     }
 
 
 def _headline(runs: dict[str, Run], overview: pd.DataFrame) -> list[Block]:
     notes: list[Block] = [Note(f"{name} has not ended.") for name, run in runs.items() if not run.summary["complete"]]
+    notes += [
+        Note(f"{name} has no relative error: {_why_no_error(run)}.")
+        for name, run in runs.items()
+        if run.summary.get("relative_error") is None
+    ]
     if len(runs) > 1:
-        points = overview.assign(label=overview["run"]).fillna({_ERROR: 0})
-        return [*notes, Figure(charts.frontier(points[:0], _BYTES, _ERROR, points=points)), Table(overview)]
+        points = overview.assign(label=overview["run"]).dropna(subset=[BYTES_SHARE, RELATIVE_ERROR])
+        if len(points):
+            notes.append(Figure(charts.frontier(points[:0], BYTES_SHARE, RELATIVE_ERROR, points=points)))
+        return [*notes, Table(overview), ABOUT_RELATIVE_ERROR]
     row = overview.iloc[0]
     facts = {
         f"live nodes, of {row['nodes']:,}": (row["live"], f"{row['live']:,}"),
-        "link bytes saved": (row[_BYTES], f"{100 - row[_BYTES]:.0f} %"),
-        "energy saved": (row[_ENERGY], f"{100 - row[_ENERGY]:.0f} %"),
-        "error, against the calendar's": (row[_ERROR], f"{row[_ERROR]:.2f}"),
+        "link bytes saved": (row[BYTES_SHARE], f"{100 - row[BYTES_SHARE]:z.0f} %"),
+        "energy saved": (row[ENERGY_SHARE], f"{100 - row[ENERGY_SHARE]:z.0f} %"),
+        RELATIVE_ERROR: (row[RELATIVE_ERROR], f"{row[RELATIVE_ERROR]:.2f}"),
     }
-    return [*notes, Facts({name: text for name, (value, text) in facts.items() if pd.notna(value)})]
+    return [
+        *notes,
+        Facts({name: text for name, (value, text) in facts.items() if pd.notna(value)}),
+        ABOUT_RELATIVE_ERROR,
+    ]
+
+
+def _why_no_error(run: Run) -> str:
+    if "relative_error" not in run.summary:
+        return "an earlier version of thinsense stored it, and scored only its estimates"
+    return "the true values of its estimates are unknown, or nothing varied"
 
 
 def _rows(runs: dict[str, Run], part: str, key: str) -> pd.DataFrame:
@@ -90,7 +107,7 @@ def _estimates(runs: dict[str, Run]) -> list[Block]:
     scores = _rows(runs, "error", "quantity")
     if scores.empty:
         return ["No estimate was scored: every channel was heard, or there was no reference."]
-    ratio = "error / the calendar's"
+    ratio = "MAE / the calendar's"
     scores[ratio], scores["coverage"] = (
         scores["mae"] / scores["calendar_mae"].replace(0, np.nan),
         scores["coverage"] * 100,
@@ -105,13 +122,13 @@ def _estimates(runs: dict[str, Run]) -> list[Block]:
     blocks: list[Block] = [
         Figure(
             charts.bars(scores.sort_values(["run", ratio]), "quantity", ratio, "run" if len(runs) > 1 else None),
-            "Under 1, the model beats the calendar.",
+            "Of the estimated readings alone. Under 1, the model beats the calendar.",
         ),
         _table(scores, headers | {"coverage": "in the 90 % band, %"}),
     ]
     if len(runs) == 1 and len(recent := next(iter(runs.values())).readings(last_parts=3)):
         estimated = (
-            recent[recent["source"] == "estimated"].groupby(["quantity", "station"]).size().sort_values(ascending=False)
+            recent[recent["source"] != "measured"].groupby(["quantity", "station"]).size().sort_values(ascending=False)
         )
         chosen = estimated.reset_index().drop_duplicates("quantity")[["quantity", "station"]][:_SHOWN_QUANTITIES]
         shown = recent.merge(chosen).groupby("quantity").tail(_SHOWN_SLOTS)
@@ -121,6 +138,16 @@ def _estimates(runs: dict[str, Run]) -> list[Block]:
             Figure(chart, "The most estimated channels, at the end of the run. A measured value has no band.")
         )
     return blocks
+
+
+def _distrusted(runs: dict[str, Run]) -> list[Block]:
+    spells = pd.concat([run.distrusted().assign(run=name) for name, run in runs.items()])
+    if spells.empty:
+        return []
+    by_fault = spells.groupby(["run", "quantity", "fault"], observed=True)["station"]
+    counts = by_fault.agg(sensors="nunique", spells="size").reset_index()
+    table = _table(counts, {name: name for name in ("quantity", "fault", "sensors", "spells")})
+    return [Table(table.rows, "While a sensor is distrusted, users get an estimate in place of its reading.")]
 
 
 def _network(runs: dict[str, Run]) -> list[Block]:

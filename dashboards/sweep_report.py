@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from thinsense.dashboards import charts
+from thinsense.dashboards.labels import ABOUT_RELATIVE_ERROR, BYTES_SHARE, RELATIVE_ERROR
 from thinsense.dashboards.page import Block, Figure, Note, Section, Table, write_page
 from thinsense.sim.sweeps import Sweep
 
-_COST = "link bytes, % of every node on"
 _CHARTED = {
-    "relative_error": "error of estimates, relative to the calendar",
+    "relative_error": RELATIVE_ERROR,
     "macro_f1_30min": "congestion macro-F1, 30 minutes ahead",
 }
 
@@ -20,14 +20,14 @@ def write_sweep_report(sweep: Sweep, folder: Path) -> None:
         Note(f"{count} runs failed: {problem}") for problem, count in sweep.cells["problem"].value_counts().items()
     ]
     for column in table.columns.intersection(list(_CHARTED)):
-        points = table.assign(**{_COST: table["bytes_share"] * 100, _CHARTED[column]: table[column]})
+        points = table.assign(**{BYTES_SHARE: table["bytes_share"] * 100, _CHARTED[column]: table[column]})
         points["series"] = [
             ", ".join(f"{key}={row[key]}" for key in others) or f"over {last}" for _, row in table.iterrows()
         ]
-        chart = charts.frontier(points, _COST, _CHARTED[column], "series", error=f"{column}_ci")
+        chart = charts.frontier(points, BYTES_SHARE, _CHARTED[column], "series", error=f"{column}_ci")
         blocks.append(Figure(chart, f"Each line runs over {last}. Bars are 95 % confidence intervals."))
     sections = [
-        Section("Cost against error", blocks),
+        Section("Cost against error", [ABOUT_RELATIVE_ERROR, *blocks]),
         Section("Figures", [Table(table, "Means, and half of each 95 % interval.", "table")]),
     ]
     subtitle = "On a synthetic city." if sweep.synthetic else "On real data."

@@ -10,7 +10,7 @@ from thinsense.city.arrays import Bools, Ints
 from thinsense.core.dmf.selection import Costs, Selector
 from thinsense.core.model_folder import Watcher, unwatched
 from thinsense.edge.fleet import Fleet
-from thinsense.sim.costs import costs_of, parse_budget
+from thinsense.sim.costs import baseline_cost, costs_of, parse_budget
 from thinsense.sim.scenario import Budget
 from thinsense.sim.stage import Stage
 from thinsense.sim.training import joint_model
@@ -47,18 +47,18 @@ class Budgets:
         """The point of the frontier that this share of the link bytes pays for."""
         if share >= 1:
             return self._every
-        costs, selector, picks = self._ranking()
-        return next(
-            iter(selector.stops(~self._every, picks, np.array([share * costs.total(self._every)]))), ~self._every
-        )
+        _, selector, picks = self._ranking()
+        budget = share * baseline_cost(self._fleet, "bytes", {})
+        return next(iter(selector.stops(~self._every, picks, np.array([budget]))), ~self._every)
 
     def frontier(self) -> list[FrontierPoint]:
+        """Give plans of growing cost, each with the headline error that the model expects of it."""
         costs, selector, picks = self._ranking()
-        everything, station_of = costs.total(self._every), self._stage.layout.station_of
+        everything, station_of = baseline_cost(self._fleet, "bytes", {}), self._stage.layout.station_of
         return [
             FrontierPoint(
                 share=costs.total(kept) / everything,
-                overall_error=selector.expected_overall_error(kept),
+                overall_error=selector.expected_relative_error(kept),
                 stations=len(np.unique(station_of[kept])),
             )
             for kept in [~self._every, *selector.stops(~self._every, picks, _FRONTIER_SHARES * everything * (1 + 1e-9))]

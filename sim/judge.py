@@ -1,5 +1,7 @@
 """Measures what a choice of sensors would have cost in accuracy, on days that the choice did not see."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -10,8 +12,10 @@ from thinsense.core.congestion.model import DEFAULT_METHOD, CongestionModel
 from thinsense.core.congestion.trials import congestion_trial
 from thinsense.core.dmf.model import Estimator, Model
 from thinsense.core.dmf.selection import Selector
-from thinsense.core.dmf.trials import Span, retired, trial
+from thinsense.core.dmf.trials import Span, by_quantity, retired, trial
 from thinsense.core.model_folder import Watcher
+from thinsense.core.relative_error import relative_error
+from thinsense.core.scoring import ErrorScores, ErrorSums
 
 _SAMPLED_SLOTS = 600
 _SAMPLED_VALUES = 1_500_000
@@ -30,19 +34,25 @@ class Judge:
         if days * DAY_S < until_s - after_s:
             starts = np.linspace(after_s, until_s - DAY_S, days).astype(np.int64).tolist()
             self._spans = [(start_s, start_s + DAY_S) for start_s in starts]
-        self._scored: dict[bytes, pd.DataFrame] = {}
+        self._scored: dict[bytes, ErrorScores] = {}
 
-    def scores(self, kept: Bools) -> pd.DataFrame:
+    def _trial(self, kept: Bools) -> ErrorScores:
         if kept.tobytes() not in self._scored:
             estimator, hide = Estimator(self._model, forgetful=True), retired(self._recording.layout, kept)
             self._scored[kept.tobytes()] = trial(estimator, self._recording, self._spans, hide)
         return self._scored[kept.tobytes()]
 
-    def overall(self, kept: Bools, names: list[str]) -> float:
-        """The error in all readings, of which the kept have none, over that with nothing kept: a mean over quantities."""
-        scores, nothing = (self.scores(choice).reindex(names) for choice in (kept, np.zeros_like(kept)))
-        left = (scores["mae"] * scores["readings"]).fillna(0) / (nothing["calendar_mae"] * nothing["readings"])
-        return float(left[nothing["calendar_mae"] > 0].mean())
+    def scores(self, kept: Bools) -> pd.DataFrame:
+        """Give each quantity's errors over its estimated readings alone."""
+        return by_quantity(self._trial(kept))
+
+    def relative_error(self, kept: Bools, names: Collection[str] = ()) -> float:
+        """Give the headline error, over the named quantities or else over all."""
+        mae, calendar_mae = ErrorSums(*self._trial(kept).sums).maes
+        if names:
+            named = [quantity.name in names for quantity in self._model.layout.quantities]
+            mae = np.where(named, mae, np.nan)
+        return relative_error(mae, calendar_mae, self._model)
 
     def congestion(self, choices: list[Bools], span: Span, seed: int, watch: Watcher) -> pd.DataFrame:
         """For each choice, the city's macro-F1 about 30 minutes ahead, from speeds alone, beside persistence."""

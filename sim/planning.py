@@ -28,7 +28,7 @@ from thinsense.core.dmf.selection import Selector
 from thinsense.core.dmf.tasks import held_out_start_s
 from thinsense.core.dmf.trials import Span
 from thinsense.core.model_folder import Watcher, unwatched
-from thinsense.sim.costs import UNITS, costs_of, parse_budget
+from thinsense.sim.costs import UNITS, baseline_cost, costs_of, parse_budget
 from thinsense.sim.judge import Judge
 from thinsense.sim.plan_file import Plan
 from thinsense.sim.scenario import Scenario, load_scenario, packaged
@@ -46,17 +46,23 @@ class Planning:
     plan: Plan
     cost: float
     share: float
-    """Of the cost with every node on."""
+    """Of the cost with every node on, reporting every slot."""
     unit: str
     errors: pd.DataFrame
     """By quantity: channels `kept` of `channels`, `mae` beside `calendar_mae`, and whether it is `inferable`."""
     frontier: pd.DataFrame
     """`choice, cost, share, stations, relative_error`, for planned and random choices, this plan and the paper's.
 
+    A plan for some of the quantities also has `target_error`, the relative error over those alone.
     With speeds it also has `congestion_f1` and `persistence_f1`.
     """
     measured_from: str
     synthetic: bool
+
+    @property
+    def relative_error(self) -> float:
+        """This plan's error over all readings, as a share of that with no sensors."""
+        return float(self.frontier.set_index("choice").loc["this plan", "relative_error"])
 
 
 def plan(
@@ -88,8 +94,9 @@ def plan(
     audit_share = validated(_Audit, {"audit": audit or "0%"}, "the options").audit
     scenario, recording, (after_s, until_s) = _city(data, options)
     layout = recording.layout
-    costs = costs_of(fleet_of(scenario, layout), cost, prices or {})
-    everything = costs.total(np.ones(len(layout.channels), bool))
+    fleet = fleet_of(scenario, layout)
+    costs = costs_of(fleet, cost, prices or {})
+    everything = baseline_cost(fleet, cost, prices or {})
     names = _known(layout, [*target, *(max_error or ())]) or [quantity.name for quantity in layout.quantities]
     required = select(layout, require, seed) if require else np.zeros(len(layout.channels), bool)
     limit = parse_budget(budget, cost, everything) if budget else np.inf
@@ -125,7 +132,7 @@ def plan(
     points = []
     for n, (name, choice) in enumerate(choices):
         watch("Measuring the frontier", n / len(choices))
-        error = judge.overall(choice, names)
+        error = judge.relative_error(choice)
         points.append(
             [
                 name,
@@ -136,6 +143,8 @@ def plan(
             ]
         )
     frontier = pd.DataFrame(points, columns=["choice", "cost", "share", "stations", "relative_error"])
+    if len(names) < len(layout.quantities):
+        frontier["target_error"] = [judge.relative_error(choice, names) for _, choice in choices]
     if detectors(layout).any() and "speed" in names:
         frontier = frontier.join(judge.congestion([choice for _, choice in choices], (after_s, trained_s), seed, watch))
     errors = _error_table(layout, kept, judge, names, spare)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,13 @@ from thinsense.city.errors import InputError
 from thinsense.city.notes import note
 from thinsense.city.quantities import POLLUTANTS, quantity
 from thinsense.city.times import DAY_S
+from thinsense.core.dmf.model import Model
 from thinsense.core.model_folder import Watcher, unwatched
+from thinsense.core.relative_error import relative_error
+from thinsense.core.run_folder import Run
 from thinsense.core.scoring import absolute_error
 from thinsense.dashboards import charts
+from thinsense.dashboards.labels import ABOUT_RELATIVE_ERROR, BYTES_SHARE, ENERGY_SHARE, RELATIVE_ERROR
 from thinsense.dashboards.page import Figure, Section, Table, check_page, write_page
 from thinsense.sim.direct import run_direct
 from thinsense.sim.plan_file import Plan
@@ -23,7 +28,6 @@ from thinsense.sim.stage import Stage
 from thinsense.sim.training import staged, train_models
 
 _KEYS = ["time", "station", "quantity"]
-_BYTES, _ERROR, _ENERGY = "link bytes, % of packed", "error, relative to the calendar", "energy, % of packed"
 
 
 def compare(
@@ -31,7 +35,9 @@ def compare(
 ) -> pd.DataFrame:
     """Run a city under each way of sending less, for its duration or else three days.
 
-    Gives `method, setting, link_bytes, mqtt_bytes, energy_j, relative_error`, and with `out` writes an HTML page.
+    Gives `method, setting, link_bytes, mqtt_bytes, energy_j, bytes_share, energy_share` and
+    `relative_error`, and with `out` writes an HTML page. The shares are of the cost with every node
+    on, sending a packed payload in every slot.
     """
     if out:
         check_page(Path(out))
@@ -40,36 +46,31 @@ def compare(
         "duration": f"{scenario.duration or 3 * DAY_S}s",
         "congestion": "none",
         "retention": None,
+        "reference": True,
         "faults": [],
         "changes": [],
     }
     stage = staged(scenario.with_values(values))
-    train_models(stage, watch)
-    truth = stage.recording.table(stage.start_s, stage.end_s)
-    rivals, rows = list(_rivals(stage)), list[list[Any]]()
-    calendar = _errors(_run(stage, {"keep": Plan(keep=()), "model": "calendar"}, {})[0], truth)
+    model = Model.load(train_models(stage, watch).dmf)
+    rivals, rows = list(_rivals(stage)), list[dict[str, Any]]()
+    with _running(stage, Plan(keep=()), {}) as unsensed:
+        baseline, calendar = unsensed.summary["all_on"], unsensed.summary["error"]
     for n, (method, setting, keep, device) in enumerate(rivals):
         watch("Running each rival", n / len(rivals))
         try:
-            readings, summary = _run(stage, {"keep": keep}, device)
+            with _running(stage, keep, device) as run:
+                costs = _costs(run.summary, baseline)
+                errors = {method: run.figures()["relative_error"]}
+                if method == "slower, estimated":
+                    errors["slower, held"] = _error_if_held(run.readings(), stage, calendar, model)
         except InputError as error:
             if not rows:
                 raise
             note(f"left out {method}, {setting}: {error}")
             continue
-        costs = summary["bytes"]["link"], summary["bytes"]["mqtt"], sum(summary["energy_j"].values())
-        versions = {method: readings}
-        if method == "slower, estimated":
-            held = (
-                readings["value"]
-                .where(readings["source"] == "measured")
-                .groupby([readings["station"], readings["quantity"]])
-                .ffill()
-            )
-            versions["slower, held"] = readings.assign(value=held.fillna(readings["value"]))
-        for name, version in versions.items():
-            rows.append([name, setting, *costs, (_errors(version, truth) / calendar)[calendar > 0].mean()])
-    table = pd.DataFrame(rows, columns=["method", "setting", "link_bytes", "mqtt_bytes", "energy_j", "relative_error"])
+        for name, relative in errors.items():
+            rows.append({"method": name, "setting": setting, **costs, "relative_error": relative})
+    table = pd.DataFrame(rows)
     if out:
         _write(table, stage, Path(out))
     return table
@@ -92,28 +93,47 @@ def _rivals(stage: Stage) -> Iterator[tuple[str, str, Any, dict[str, Any]]]:
         yield "the DMF paper", "pollutants only", [f"quantity={name}" for name in pollutants], {}
 
 
-def _run(stage: Stage, values: dict[str, Any], device: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+@contextmanager
+def _running(stage: Stage, keep: Any, device: dict[str, Any]) -> Iterator[Run]:
+    """Run one rival, in a folder that lasts as long as the context."""
     devices = [*stage.scenario.to_dict().get("devices", []), {"payload": "packed", "policy": "periodic", **device}]
     with tempfile.TemporaryDirectory() as folder:
-        run = run_direct(stage.scenario.with_values({**values, "devices": devices}), folder, stage)
-        return run.readings(), run.summary
+        yield run_direct(stage.scenario.with_values({"keep": keep, "devices": devices}), folder, stage)
 
 
-def _errors(readings: pd.DataFrame, truth: pd.DataFrame) -> "pd.Series[float]":
-    """By quantity, over all readings, measured or not."""
-    both = readings.merge(truth, on=_KEYS, suffixes=("", "_true"))
+def _costs(summary: dict[str, Any], baseline: dict[str, Any]) -> dict[str, float]:
+    energy_j = sum(summary["energy_j"].values())
+    return {
+        "link_bytes": summary["bytes"]["link"],
+        "mqtt_bytes": summary["bytes"]["mqtt"],
+        "energy_j": energy_j,
+        "bytes_share": summary["bytes"]["link"] / baseline["bytes"]["link"],
+        "energy_share": energy_j / sum(baseline["energy_j"].values()),
+    }
+
+
+def _error_if_held(readings: pd.DataFrame, stage: Stage, calendar: dict[str, Any], model: Model) -> float:
+    """The relative error if each reading stood until the next. `calendar` scores a run with no sensors."""
+    measured = readings["value"].where(readings["source"] == "measured")
+    held = measured.groupby([readings["station"], readings["quantity"]]).ffill()
+    truth = stage.recording.table(stage.start_s, stage.end_s)
+    both = readings.assign(value=held.fillna(readings["value"])).merge(truth, on=_KEYS, suffixes=("", "_true"))
     circular = both["quantity"].map(lambda name: quantity(name).circular).to_numpy(bool)
     error = absolute_error(both["value"].to_numpy(), both["value_true"].to_numpy(), circular)
-    return pd.Series(error.astype(np.float64)).groupby(both["quantity"]).mean()
+    names = [known.name for known in stage.layout.quantities]
+    mae = pd.Series(error, dtype=float).groupby(both["quantity"].astype(str)).mean().reindex(names)
+    calendar_mae = [calendar.get(name, {}).get("calendar_mae", np.nan) for name in names]
+    return relative_error(mae.to_numpy(), np.array(calendar_mae), model)
 
 
 def _write(table: pd.DataFrame, stage: Stage, path: Path) -> None:
     packed = table.iloc[0]
-    shares = {
-        _BYTES: table["link_bytes"] / packed["link_bytes"] * 100,
-        _ENERGY: table["energy_j"] / packed["energy_j"] * 100,
+    axes = {
+        BYTES_SHARE: table["bytes_share"] * 100,
+        ENERGY_SHARE: table["energy_share"] * 100,
+        RELATIVE_ERROR: table["relative_error"],
     }
-    points = table.assign(**shares, **{_ERROR: table["relative_error"]}, label=table["method"])
+    points = table.assign(**axes, label=table["method"])
     curves = points.groupby("method")["method"].transform("size") > 1
     verbose = table.set_index("method")["link_bytes"].get("JSON")
     packing = (
@@ -122,11 +142,12 @@ def _write(table: pd.DataFrame, stage: Stage, path: Path) -> None:
         else "JSON payloads are too long for this city's radios. "
     )
     text = packing + (
-        "Every other point is packed too, so its distance from 100 % is what its policy or its model saves. Error is over all "
-        "readings, measured or not, divided by that of the calendar alone, and averaged over the quantities."
+        "Every other point is packed too, so its distance from 100 % is what its policy or its model saves. "
+        f"{ABOUT_RELATIVE_ERROR}"
     )
     figures = [
-        Figure(charts.frontier(points[curves], x, _ERROR, "method", points=points[~curves])) for x in (_BYTES, _ENERGY)
+        Figure(charts.frontier(points[curves], x, RELATIVE_ERROR, "method", points=points[~curves]))
+        for x in (BYTES_SHARE, ENERGY_SHARE)
     ]
     sections = [Section("Cost against error", [text, *figures]), Section("Figures", [Table(table)])]
     subtitle = f"{stage.scenario.name}: {'a synthetic city' if stage.recording.synthetic else 'real data'}"

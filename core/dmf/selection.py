@@ -11,12 +11,16 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.core.dmf.joint.context import context_of
 from thinsense.core.dmf.joint.method import Joint
 from thinsense.core.dmf.model import Model
+from thinsense.core.relative_error import relative_error, usual_spreads
+from thinsense.core.scoring import mean_of
 
 _OWN_SHARE = 0.3
 """How much a kept channel's own error counts. Errors are scored where they are estimated, so not in full."""
 _CONTEXT_COUNTS = np.array([1, 4, 16])
 _DEAD = 1e-3
 _MOST_SWAPPED = 40
+_NORMAL_MAE = (2 / np.pi) ** 0.5
+"""The mean absolute value of a normal error, in standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Selector:
         """With `spare`, a choice is valued mostly by what it adds once the most needed station is lost."""
         joint, layout = model.reconstructor, model.layout
         assert isinstance(joint, Joint)
-        self._layout, self._costs, self._spare = layout, costs, spare
+        self._model, self._layout, self._costs, self._spare = model, layout, costs, spare
         self._unit_of = layout.station_of if by_station else np.arange(len(layout.channels))
         self._tiles: list[_Tile] = []
         self._size = np.zeros(len(layout.channels))
@@ -246,9 +250,13 @@ class Selector:
         left = np.bincount(quantity, hidden * self._deviations(kept, weight))
         return float((left / np.maximum(np.bincount(quantity, hidden), 1e-12)).sum())
 
-    def expected_overall_error(self, kept: Bools) -> float:
-        """The same over all channels, of which the kept have none, as a share of that with nothing kept."""
-        weight = self.weights(np.ones_like(kept))
-        return float(
-            weight @ (self._deviations(kept, weight) * ~kept) / (weight @ self._deviations(kept & False, weight))
-        )
+    def expected_relative_error(self, kept: Bools) -> float:
+        """Give the headline error that the covariances expect, with no trial on any data."""
+        quantity, weight = self._layout.quantity_of, self.weights(np.ones_like(kept))
+        alone = self._deviations(np.zeros_like(kept), weight)
+        share_left = self._deviations(kept, weight) * ~kept / np.maximum(alone, 1e-12)
+        calendar_errors = _NORMAL_MAE * usual_spreads(self._model) * self.presence
+        readings = np.bincount(quantity, self.presence)
+        mae = mean_of(np.bincount(quantity, calendar_errors * share_left), readings)
+        calendar_mae = mean_of(np.bincount(quantity, calendar_errors), readings)
+        return relative_error(mae, calendar_mae, self._model)

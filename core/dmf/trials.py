@@ -1,6 +1,7 @@
 """Runs a model over a recording with some readings hidden, and scores it on those."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -61,13 +62,24 @@ def play(
 
 def trial(
     estimator: Estimator, recording: Recording, spans: Sequence[Span], hide: Hiding, limits: "Exceedances | None" = None
-) -> pd.DataFrame:
-    """By quantity, as in a run's summary."""
+) -> ErrorScores:
+    """Play the spans with some readings hidden, and score them as a run would.
+
+    A reading that the model distrusts, or that no sensor could give, is no truth to score against.
+    """
     scores = ErrorScores(recording.layout)
     for frame, timeline, estimates in play(estimator, recording, spans, hide):
-        scores.add(frame.group, estimates, frame.values)
+        channels = recording.layout.groups[frame.group].channels
+        sound = np.isnan(estimates.reading) & estimator.model.is_plausible(channels, frame.values)
+        truth = replace(frame, values=np.where(sound, frame.values, np.nan))
+        scores.add(frame.group, estimates, truth.values)
         if limits:
-            limits.add(frame, timeline, estimates)
+            limits.add(truth, timeline, estimates)
+    return scores
+
+
+def by_quantity(scores: ErrorScores) -> pd.DataFrame:
+    """Give the errors of the estimated readings alone, as in a run's summary."""
     columns = ["unit", "readings", "mae", "calendar_mae", "coverage"]
     return pd.DataFrame.from_dict(scores.summary(), orient="index").reindex(columns=columns).rename_axis("quantity")
 
@@ -80,9 +92,9 @@ def relative_error(scores: pd.DataFrame) -> float:
 def beside_peers(
     model: Model, recording: Recording, spans: Sequence[Span], hide: Hiding, limits: "Exceedances | None" = None
 ) -> pd.DataFrame:
-    scores = trial(Estimator(model), recording, spans, hide, limits)
+    scores = by_quantity(trial(Estimator(model), recording, spans, hide, limits))
     peers = trial(Estimator(Model(model.layout, "peers", model.arrays)), recording, spans, hide)
-    scores.insert(3, "peers_mae", peers["mae"])
+    scores.insert(3, "peers_mae", by_quantity(peers)["mae"])
     return scores
 
 

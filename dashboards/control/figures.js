@@ -16,7 +16,7 @@ export function showFigures({ city, state }) {
   figure("heard", live.filter(Boolean).length, count, () => `of ${count(live.length)} in the city`);
   figure("bandwidth", recent.bandwidth_share, saved, using(recent.link_bytes_per_s, recent.bandwidth_share, "B/s"));
   figure("energy", recent.energy_share, saved, using(recent.power_w, recent.energy_share, "W"));
-  figure("error", recent.relative_error, (ratio) => `${ratio.toFixed(2)}×`, () => "the calendar is 1×", "no estimate to score");
+  figure("error", recent.relative_error, (share) => share.toFixed(2), () => "1 with no sensors", "not known");
 
   const cell = (horizon) => {
     const level = LEVELS[levels[horizon]] ?? "–";

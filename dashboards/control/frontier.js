@@ -22,7 +22,7 @@ export async function loadFrontier(view) {
 
 function draw({ state }) {
   const element = byId("frontier");
-  const { bandwidth_share: share, overall_error: error } = state.recent;
+  const { bandwidth_share: share, relative_error: error } = state.recent;
   const live = share === null || error === null ? null : [share, error];
   if (live && String(live) !== String(trail.at(-1))) trail = [...trail.slice(-TRAIL), live];
   const curve = planned.points.map((point) => [point.share, point.overall_error]).sort((a, b) => a[0] - b[0]);

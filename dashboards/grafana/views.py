@@ -24,13 +24,14 @@ from thinsense.dashboards.grafana.panels import (
     scatter,
     timeline,
 )
+from thinsense.dashboards.labels import ABOUT_RELATIVE_ERROR
 
 _LEVELS = (("low", BLUE), ("moderate", YELLOW), ("high", ORANGE), ("severe", RED))
 _STATES = tuple(zip(STATES, (BLUE, GREY, ORANGE, RED, PINK), strict=True))
 _OURS = coloured(SKY)
 _BANDWIDTH = 'sum(thinsense_bandwidth_bytes_per_second{deployment="actual"})'
-_OVERALL_ERROR = "max(thinsense_overall_error)"
-_OVERALL = "Error over all readings, with measured ones counting as none, as a share of the calendar's."
+_ERROR = "max(thinsense_relative_error)"
+_RECENTLY = "over the last 3 simulated hours, or a whole slot if that is longer"
 
 
 def _hourly(counter: str, by: str = "") -> str:
@@ -56,27 +57,23 @@ def overview() -> Iterator[Panel]:
     yield number(Caption("Time in the city", "dateTimeAsIso", about), "1000 * max(thinsense_time_seconds)", trend=False)
     about = "Nodes that the core heard when they were last due."
     yield number(Caption("Live nodes", "locale", about), 'sum(thinsense_nodes{state="live"})')
-    about = "Link bytes not sent, against every node on, over the last 3 simulated hours."
+    about = f"Link bytes not sent, against every node on, {_RECENTLY}."
     yield number(Caption("Bytes saved", "percentunit", about), _saved("bandwidth_bytes_per_second"))
-    about = "Energy not drawn, against every node on, over the last 3 simulated hours."
+    about = f"Energy not drawn, against every node on, {_RECENTLY}."
     yield number(Caption("Energy saved", "percentunit", about), _saved("power_watts"))
-    yield number(Caption("Error", "percentunit", f"{_OVERALL} 0 % is every node on."), _OVERALL_ERROR)
+    about = f"{ABOUT_RELATIVE_ERROR} Real sensors give it only with audit sensors."
+    yield number(Caption("Relative error", "none", about), _ERROR).decimals(2)
 
-    about = f"A point for each moment: fail nodes and the cloud moves left and up. {_OVERALL}"
-    queries = {"Bandwidth": _BANDWIDTH, "Error": _OVERALL_ERROR}
-    yield scatter(Caption("Bandwidth against error", "percentunit", about), queries, "Bps").height(11)
-    about = "Of estimated readings only, and of all readings. The calendar guesses from the time of day and week."
-    queries = {
-        "estimated readings": "max(thinsense_relative_error)",
-        "all readings": _OVERALL_ERROR,
-        "calendar": "max(thinsense_relative_error) ^ 0",
-    }
-    caption = Caption("Error, as a share of the calendar's", "percentunit", about)
-    yield lines(caption, queries, coloured(ORANGE), _OURS, BASELINE).height(11)
+    about = f"A point for each moment: fail nodes and the cloud moves left and up. {ABOUT_RELATIVE_ERROR}"
+    queries = {"Bandwidth": _BANDWIDTH, "Error": _ERROR}
+    yield scatter(Caption("Bandwidth against error", "none", about), queries, "Bps").height(11)
+    about = f"{ABOUT_RELATIVE_ERROR} With no sensors, the calendar guesses from the time of day and week."
+    queries = {"relative error": _ERROR, "no sensors": f"{_ERROR} ^ 0"}
+    yield lines(Caption("Relative error over time", "none", about), queries, _OURS, BASELINE).height(11)
 
-    about = "Bytes that nodes put on their own links in a simulated second, over 3 simulated hours."
+    about = f"Bytes that nodes put on their own links in a simulated second, {_RECENTLY}."
     yield _beside_all_on(Caption("Bandwidth", "Bps", about), "bandwidth_bytes_per_second").span(8)
-    about = "What all nodes draw for sensing, radio and idling, over 3 simulated hours."
+    about = f"What all nodes draw for sensing, radio and idling, {_RECENTLY}."
     yield _beside_all_on(Caption("Power", "watt", about), "power_watts").span(8)
     about = "Live nodes are heard. Retired ones are off by plan. Missing ones should report, and do not."
     queries = {
@@ -91,17 +88,17 @@ def accuracy() -> Iterator[Panel]:
     def ratio(part: str, whole: str) -> str:
         return f"sum by (quantity) (thinsense_{part}) / (sum by (quantity) (thinsense_{whole}) > 0)"
 
-    about = "The model's mean absolute error over the calendar's, since the start. Under 100 % beats the calendar."
+    about = "Of the estimated readings alone, since the start. Under 100 % beats the calendar."
     errors = ratio('absolute_error_total{method="model"}', 'absolute_error_total{method="calendar"}')
     yield (
-        bars(Caption("Error, as a share of the calendar's", "percentunit", about), {"{{quantity}}": errors})
+        bars(Caption("Estimates' MAE, as a share of the calendar's", "percentunit", about), {"{{quantity}}": errors})
         .span(8)
         .height(12)
     )
     about = "The share of true values inside the band, since the start. It should be near 90 %."
     covered = ratio("covered_readings_total", "scored_readings_total")
     yield bars(Caption("Inside the 90 % band", "percentunit", about), {"{{quantity}}": covered}).span(8).height(12)
-    about = "Channels whose readings look stuck, drifting or spiking, and that estimates do not lean on."
+    about = "Channels whose readings look faulty. Users get an estimate in their place."
     queries = {"{{fault}}": "sum by (fault) (thinsense_distrusted_channels)"}
     yield lines(Caption("Distrusted channels", "locale", about), queries, stacked=True).span(8).height(12)
 
@@ -123,7 +120,7 @@ def accuracy() -> Iterator[Panel]:
     panel = lines(caption, queries, coloured(ORANGE), _OURS, BASELINE, band, unlisted, zero=False)
     yield panel.span(24).repeat("quantity").repeat_direction("h").max_per_row(3)
 
-    about = "Mean absolute error over every estimated channel and 3 simulated hours, in the quantity's own unit."
+    about = f"Mean absolute error of the estimates in the quantity's own unit, {_RECENTLY}."
     queries = {
         method: f'max(thinsense_error_mae{{quantity=~"$quantity",method="{method}"}})'
         for method in ("model", "calendar")

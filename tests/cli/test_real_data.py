@@ -18,5 +18,7 @@ def test_pems_bay_reports_macro_f1_beside_persistence(real_data, tmp_path):
     options = "--start", "2017-05-20", "--days", 7, "--speed", "max", "--port", 0
     result = thinsense("run", "pems-bay", "--data", real_data / "pems-bay", *options, "--out", tmp_path)
     assert "persistence macro-F1" in result.stdout, result.stderr
-    score = Run(tmp_path).summary["congestion"]["5min"]
-    assert score["forecasts"] == 2015 and score["macro_f1"] > 0.8 and score["persistence_macro_f1"] > 0.8
+    scores = Run(tmp_path).summary["congestion"]
+    assert scores["5min"]["forecasts"] == 2015 and scores["5min"]["persistence_macro_f1"] > 0.8
+    for horizon, score in scores.items():
+        assert score["macro_f1"] > score["persistence_macro_f1"], horizon

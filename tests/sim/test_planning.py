@@ -10,6 +10,8 @@ import thinsense
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.core.dmf.model import Model
 from thinsense.sim.direct import run_direct
+from thinsense.sim.simulation import Simulation
+from thinsense.sim.training import staged
 
 CITY = small_city(
     **{
@@ -51,6 +53,46 @@ def test_a_plan_costs_when_run_what_it_said_and_keeps_to_its_budget(cost, by, sp
     assert spent(summary) == pytest.approx(made.cost, rel=1e-6)
     assert 0.15 < spent(summary) / spent(summary["all_on"]) <= 0.25
     assert bool(made.plan.drop) == (by == "channel")
+
+
+def run_of(made, folder):
+    """A run of the plan over the days on which it was measured, with a model of the days before."""
+    start, end = pd.Timestamp(made.measured_from), pd.Timestamp(CITY.start, tz="Europe/Madrid")
+    hours = int((end - start).total_seconds()) // 3600
+    span = {"start": made.measured_from, "duration": f"{hours}h", "history": f"{28 * 24 - hours}h"}
+    return run_direct(CITY.with_values({"keep": made.plan, "model": "joint", **span}), folder)
+
+
+@pytest.mark.parametrize("aim", [{"budget": "20%"}, {"budget": "50%", "target": ["no2"]}])
+def test_a_plans_error_is_that_of_a_run_of_it_over_the_same_days(aim, tmp_path):
+    made = plan(**aim)
+    planned = made.frontier.set_index("choice").loc["this plan"]
+    run = run_of(made, tmp_path)
+    assert planned["relative_error"] == pytest.approx(run.figures()["relative_error"], rel=0.1)
+    assert ("target_error" in planned) == ("target" in aim)
+    if "target" in aim:
+        assert planned["target_error"] < planned["relative_error"] / 2
+
+
+def test_the_error_that_the_model_expects_is_on_the_scale_of_a_run(tmp_path):
+    city = CITY.with_values({"model": "joint", "duration": "7d"})
+    points = Simulation(staged(city)).budgets.frontier()
+    assert (points[0].overall_error, points[-1].overall_error) == pytest.approx((1, 0))
+    point = min(points, key=lambda point: abs(point.share - 0.3))
+    change = {"at": "0s", "action": "plan", "budget": point.share + 1e-6}
+    run = run_direct(city.with_values({"changes": [change]}), tmp_path).figures()
+    assert run["bytes_share"] == pytest.approx(point.share, abs=0.01)
+    assert run["relative_error"] == pytest.approx(point.overall_error, rel=0.3)
+
+
+def test_shares_are_of_the_cost_of_reporting_every_slot(tmp_path):
+    slower = CITY.with_values({"devices": [{"policy": {"every": 4}}], "model": "joint"})
+    made = thinsense.plan(slower, "10%")
+    run = run_direct(slower.with_values({"keep": made.plan}), tmp_path)
+    assert 0.08 < made.share == pytest.approx(run.figures()["bytes_share"], rel=1e-6)
+    budgets = Simulation(staged(slower)).budgets
+    assert budgets.frontier()[-1].share == pytest.approx(0.25)
+    assert budgets.for_share(0.3).all()
 
 
 def test_planned_choices_beat_random_ones_and_the_papers():
