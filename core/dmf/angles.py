@@ -47,6 +47,14 @@ class Components:
             values[:, mine] = component(np.radians(values[:, mine]))
         return values
 
+    def expand_delta(self, group: int, delta: Floats) -> Floats:
+        """Return how far each variable can move while its channel moves by `delta`."""
+        expanded = delta.take(self._source[group])
+        east = self._first[group][self._angles[group]]
+        for part in (east, east + 1):
+            expanded[part] = np.radians(expanded[part])
+        return expanded
+
     def first(self, group: int, values: NDArray[Any]) -> NDArray[Any]:
         """What stands at each channel's first variable."""
         return values[:, self._first[group]] if len(self._angles[group]) else values

@@ -20,6 +20,9 @@ Flags = NDArray[np.int8]
 FAULTS = ("", "stuck", "drifting", "spiking", "implausible")
 STUCK, DRIFTING, SPIKING, IMPLAUSIBLE = 1, 2, 3, 4
 
+HELD_NOISE = 3**-0.5
+"""The standard deviation of a held value's error, in deltas, if it is spread evenly within one."""
+
 
 class Band(NamedTuple):
     """Slots by channels. The first three mean something only at a missing or flagged reading."""
@@ -39,6 +42,17 @@ class Observed:
     calendar: Floats
     held: Bools
     """Which of the values are not readings, but the last ones of quiet send-on-delta sensors."""
+    delta: Floats
+    """By channel: how far a held value may be from the true one."""
+
+    def residuals(self, spread: Floats) -> Floats:
+        """Return the values less their calendar, over their spread, for the city's anomalies.
+
+        A held value is left out if its delta is so wide that it says no more than the calendar.
+        """
+        residuals = (self.values - self.calendar) / spread
+        residuals[self.held & (HELD_NOISE * self.delta > spread)] = np.nan
+        return residuals
 
 
 class Method(Protocol):
@@ -51,6 +65,9 @@ class Method(Protocol):
 
     def prepare(self) -> None:
         """Do now what would otherwise hold up the first step."""
+
+    def heal(self, state: Arrays) -> None:
+        """Clear from a stored state whatever would spoil later estimates, such as NaN."""
 
     def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]: ...
 

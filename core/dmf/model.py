@@ -53,7 +53,7 @@ class Model:
     def is_plausible(self, channels: Ints | slice, values: Floats) -> Bools:
         """Say which values can be taken as readings. `channels` names those of their last axis."""
         least, most = self.plausible[:, channels]
-        return (least <= values) & (values <= most)
+        return np.asarray((least <= values) & (values <= most))
 
     @classmethod
     def fit(
@@ -90,7 +90,17 @@ class Estimator:
     def __init__(self, model: Model, forgetful: bool = False) -> None:
         """A `forgetful` one starts without what the model remembers of each channel's last errors."""
         self.model = model
-        self.state: Arrays = {"forgetful": np.array([forgetful])}
+        self._state: Arrays = {"forgetful": np.array([forgetful])}
+
+    @property
+    def state(self) -> Arrays:
+        """All that the estimator remembers. A state that is assigned is first cleared of poison."""
+        return self._state
+
+    @state.setter
+    def state(self, state: Arrays) -> None:
+        self.model.reconstructor.heal(state)
+        self._state = state
 
     def copy(self) -> "Estimator":
         """Return an estimator that goes on from here without changing this one."""
@@ -117,7 +127,8 @@ class Estimator:
         is_held = (plausible & np.isnan(frame.values)).take(model.components.source(n), 1)
         values = model.components.expand(n, np.where(plausible, values, np.nan))
         usual = calendar_values(model.arrays[f"calendar/{n}"], timeline.local) if frame.slots else values
-        return Observed(timeline, values, usual, is_held)
+        delta = model.components.expand_delta(n, held.delta) if held else np.zeros(values.shape[1], np.float32)
+        return Observed(timeline, values, usual, is_held, delta)
 
     def _conclude(self, frame: Frame, held: Held | None, seen: Observed, band: Band) -> Estimates:
         """Choose each value: a trusted reading, else a trusted held value, else the estimate."""

@@ -16,6 +16,7 @@ from thinsense.city.times import DAY_S, LocalTime
 from thinsense.core.dmf.anomalies import across_grids, mean, onto
 from thinsense.core.dmf.baseline import Observed
 from thinsense.core.dmf.calendar import calendar_values
+from thinsense.core.dmf.influence import LEEWAY, MOST_SHARED
 from thinsense.core.dmf.peers import Peers, history_sums
 from thinsense.core.dmf.regressors import ITR_HIDDEN, TARGETS, UTR_HIDDEN, Training, fit_regressor, regress
 from thinsense.core.dmf.timeline import History
@@ -88,6 +89,12 @@ class Itr(Peers):
         doubt = np.sqrt(np.nanmean(np.hstack(errors) ** 2, 0)) / self._spreads[targets]
         return {**arrays, "targets": np.array(targets), "doubt": doubt, "seasons": np.array([seasons])}
 
+    def heal(self, state: Arrays) -> None:
+        """Limit the inferred anomalies that wait for the slots of other grids."""
+        for name in state:
+            if name.endswith("/rows"):
+                state[name] = state[name].clip(-LEEWAY, LEEWAY)
+
     def _usual(self, series: list[int], local: LocalTime) -> Floats:
         return np.hstack([calendar_values(self._calendars[n], local) for n in series])
 
@@ -104,9 +111,12 @@ class Itr(Peers):
         if not self._networks:
             return anomalies, doubts
         targets, local = self.arrays["targets"].tolist(), window[self._group].timeline.local
-        x = self._predictors(measured[self._group], local, bool(self.arrays["seasons"][0]))
+        pollutants = measured[self._group].clip(-MOST_SHARED, MOST_SHARED)
+        x = self._predictors(pollutants, local, bool(self.arrays["seasons"][0]))
         means = np.hstack([regress(network, x) for network in self._networks])
         inferred = (means - self._usual(targets, local)) / self._spreads[targets]
+        # A network is not to be believed far outside what it was trained on.
+        inferred = inferred.clip(-LEEWAY, LEEWAY)
         inferred[np.isnan(measured[self._group][:, [self._places[n][1] for n in self._inputs]]).all(1)] = np.nan
         columns = [inferred if n == self._group else anomaly[:, :0] for n, anomaly in enumerate(measured)]
         aligned = across_grids(self.layout, state, [seen.timeline for seen in window], columns)

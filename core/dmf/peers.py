@@ -7,8 +7,9 @@ import numpy as np
 from thinsense.city.arrays import Floats
 from thinsense.city.layout import Layout
 from thinsense.core.dmf.anomalies import Series, mean
-from thinsense.core.dmf.baseline import Band, Observed, borrow, standard_residuals
+from thinsense.core.dmf.baseline import HELD_NOISE, Band, Observed, borrow, standard_residuals
 from thinsense.core.dmf.calendar import spread_of
+from thinsense.core.dmf.influence import Influence
 from thinsense.core.dmf.timeline import History
 from thinsense.core.model_folder import Arrays, Watcher
 
@@ -40,6 +41,7 @@ def history_sums(
 class Peers:
     def __init__(self, layout: Layout, arrays: Arrays) -> None:
         self.layout, self.arrays, self.series = layout, arrays, Series(layout)
+        self._influences = [Influence(of, arrays[f"spread/{n}"]) for n, of in enumerate(self.series.of)]
 
     @classmethod
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays:
@@ -48,19 +50,34 @@ class Peers:
     def prepare(self) -> None:
         """Nothing takes long."""
 
+    def heal(self, state: Arrays) -> None:
+        """Nothing is remembered."""
+
     def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]:
-        anomalies = [
-            mean(*self.series.sums(n, (seen.values - seen.calendar) / self.arrays[f"spread/{n}"]))
-            for n, seen in enumerate(window)
-        ]
+        anomalies = [self._anomaly(n, seen) for n, seen in enumerate(window)]
         bands = []
         for n, (seen, anomaly, doubt) in enumerate(zip(window, *self._infer(state, window, anomalies), strict=True)):
+            if seen.held.any():
+                doubt = np.hypot(doubt, self._staleness(n, seen))
             anomaly, doubt = anomaly[:, self.series.of[n]], doubt[:, self.series.of[n]]
             spread = self.arrays[f"spread/{n}"]
             value = seen.calendar + np.nan_to_num(anomaly) * spread
             reach = Z_90 * spread * np.where(np.isnan(anomaly), 1, np.hypot(self.arrays[f"scatter/{n}"], doubt))
             bands.append(Band(value, value - reach, value + reach, np.zeros(value.shape, np.int8)))
         return bands
+
+    def _anomaly(self, group: int, seen: Observed) -> Floats:
+        """Return the city's anomaly by slot and series, in which no one reading counts for much."""
+        residuals = seen.residuals(self.arrays[f"spread/{group}"])
+        limited, surge = self._influences[group].limit(residuals)
+        return mean(*self.series.sums(group, limited)) + surge
+
+    def _staleness(self, group: int, seen: Observed) -> Floats:
+        """Return the standard error that held values give the anomaly. They tend to lag together."""
+        spread = self.arrays[f"spread/{group}"]
+        noise = np.where(seen.held, HELD_NOISE * seen.delta / spread, 0)
+        noise[np.isnan(seen.residuals(spread))] = np.nan
+        return np.nan_to_num(mean(*self.series.sums(group, noise)))
 
     def _infer(
         self, state: Arrays, window: Sequence[Observed], measured: list[Floats]

@@ -12,8 +12,8 @@ _SPREADS = 10_000
 """It may also be this many spreads. A counter with a week of history takes 50 years to get there."""
 _LEAST_REACH = 1e6
 """A channel that has always read about zero says nothing of how large its readings can be."""
-_MOST_REACH = 1e30
-"""This leaves room for arithmetic in 32-bit floats."""
+_MOST_REACH = 1e15
+"""The square of this still fits in a 32-bit float."""
 
 
 def plausible_range(layout: Layout, level: Floats, spread: Floats) -> Floats:
@@ -26,6 +26,23 @@ def plausible_range(layout: Layout, level: Floats, spread: Floats) -> Floats:
     reach = np.fmin(np.fmax(reach, _LEAST_REACH), _MOST_REACH)
     derived = np.array([-reach, reach], np.float32)
     return np.where(np.isfinite(layout.bounds), layout.bounds, derived)
+
+
+def without_implausible(history: Floats) -> Floats:
+    """Return a history, slots by channels, with NaN for each value that is not to be trained on.
+
+    No model exists yet, so a channel's level is the median of its distinct sizes. A code for an
+    error is one size however often it is sent, and cannot move that.
+    """
+    suspects = np.flatnonzero((np.abs(history) > _LEAST_REACH).any(0))
+    if not len(suspects):
+        return history
+    history = history.copy()
+    for column in suspects:
+        sizes = np.abs(history[:, column], dtype=float)
+        level = np.nanquantile(np.unique(sizes), 0.5, method="lower")
+        history[sizes > np.clip(_LEVELS * level, _LEAST_REACH, _MOST_REACH), column] = np.nan
+    return history
 
 
 def _at_least_typical(reach: Floats, quantity_of: Ints) -> Floats:

@@ -10,6 +10,7 @@ from thinsense.city.arrays import Floats, Ints
 from thinsense.city.layout import Layout
 from thinsense.city.recording import Recording
 from thinsense.city.times import LocalTime
+from thinsense.core.dmf.plausible import without_implausible
 
 _CHUNK_VALUES = 8_000_000
 
@@ -52,7 +53,8 @@ class History:
         return [Timeline.of(self.layout, group, slots) for group, slots in enumerate(spans)]
 
     def values(self, group: int, columns: Ints | None = None) -> Floats:
-        return self.recording.values(group, self.timelines[group].slots, columns)
+        """Return the whole history of these columns, without values that cannot be readings."""
+        return without_implausible(self.recording.values(group, self.timelines[group].slots, columns))
 
     def chunks(self, group: int) -> Iterator[tuple[Ints, Floats]]:
         """A group's columns and their whole history, few enough at a time to fit in memory."""

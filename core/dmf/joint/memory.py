@@ -18,7 +18,7 @@ _WEEK_MEAN, _SIZE, _CROSS, _SQUARE = 3, 5, 7, 8
 _TRENDS_S = np.array([1.5 * HOUR_S, DAY_S, 10 * DAY_S])
 _BY_HOUR_S = 6 * DAY_S
 _BY_WEEK_HOUR_S = 3 * WEEK_S
-_NEVER_SEEN_S = 400 * DAY_S
+NEVER_SEEN_S = 400 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Memory:
             state["trends"] = np.zeros((len(_TRENDS_S), *shape), np.float32)
             state["by_hour"] = np.zeros((bins, 3, *shape), np.float32)
             state["by_week_hour"] = np.zeros((7, bins, *shape), np.float32)
-            state["age_s"] = np.full(shape, _NEVER_SEEN_S, np.float32)
+            state["age_s"] = np.full(shape, NEVER_SEEN_S, np.float32)
         self._rates, self._trend_rates = (
             -np.expm1(-period_s / s).astype(np.float32)[:, None, None] for s in (_LEARN_S, _TRENDS_S)
         )
@@ -63,10 +63,14 @@ class Memory:
         self._hour_rate, self._week_rate = share * DAY_S / _BY_HOUR_S, share * WEEK_S / _BY_WEEK_HOUR_S
         self._seen = np.empty_like(state["means"])
 
-    def recall(self, weekday: int, hour: float, places: Ints) -> Floats:
-        """For `Recollection.of`: a column for each of these places, counted flat."""
+    def recall(self, weekday: int, hour: float, places: Ints, distrusted: Bools) -> Floats:
+        """For `Recollection.of`: a column for each of these places, counted flat.
+
+        A distrusted channel is recalled as never seen: its last errors were those of its fault.
+        """
         state, n = self._state, int(hour * HOUR_S // self._bin_s)
-        parts = state["means"], state["trends"], state["by_hour"][n], state["by_week_hour"][weekday, n], state["age_s"]
+        age_s = np.where(distrusted, NEVER_SEEN_S, state["age_s"])
+        parts = state["means"], state["trends"], state["by_hour"][n], state["by_week_hour"][weekday, n], age_s
         return np.concatenate([part.reshape(-1, state["age_s"].size).take(places, 1) for part in parts])
 
     def learn(self, weekday: int, hour: float, live: Bools, error: Floats, expected: Floats, sd: Floats) -> None:

@@ -9,6 +9,7 @@ from thinsense.core.dmf.anomalies import Series, across_grids, mean
 from thinsense.core.dmf.baseline import Band, Observed
 from thinsense.core.dmf.joint.context import LIMIT, tile_context
 from thinsense.core.dmf.joint.corrector import correction
+from thinsense.core.dmf.joint.healing import heal_memory
 from thinsense.core.dmf.joint.panel import Panel
 from thinsense.core.dmf.joint.scales import Scale, unroot
 from thinsense.core.dmf.joint.training import train_joint
@@ -46,11 +47,15 @@ class Joint:
     def fit(cls, history: History, baseline: Arrays, seed: int, watch: Watcher) -> Arrays:
         return train_joint(history, baseline, seed, watch)
 
+    def heal(self, state: Arrays) -> None:
+        """Make each channel whose memory is poisoned start afresh."""
+        for n in range(len(self.panels)):
+            memory = under(f"memory/{n}", state)
+            heal_memory(memory)
+            state |= named(f"memory/{n}", memory)
+
     def advance(self, state: Arrays, window: Sequence[Observed]) -> list[Band]:
-        residuals = [
-            ((seen.values - seen.calendar) / self.arrays[f"spread/{n}"]).clip(-LIMIT, LIMIT)
-            for n, seen in enumerate(window)
-        ]
+        residuals = [seen.residuals(self.arrays[f"spread/{n}"]).clip(-LIMIT, LIMIT) for n, seen in enumerate(window)]
         sums = [self.series.sums(n, residual) for n, residual in enumerate(residuals)]
         city = across_grids(self.layout, state, [seen.timeline for seen in window], [mean(*pair) for pair in sums])
         bands = []
@@ -64,7 +69,8 @@ class Joint:
             memory = under(f"memory/{n}", state)
             if not memory and not state["forgetful"][0]:
                 memory = self._first_memory(n, int(seen.timeline.starts_s[0]))
-            found = panel.assess(memory, seen.values, context, seen.timeline.local, seen.held)
+            deltas = np.where(seen.held, seen.delta, np.nan) if seen.held.any() else None
+            found = panel.assess(memory, seen.values, context, seen.timeline.local, deltas)
             state |= named(f"memory/{n}", memory)
             flags[:] = found.evidence.flags.reshape(len(flags), -1)[:, panel.place_of]
             median, below, above = correction(
@@ -84,4 +90,5 @@ class Joint:
             return {}
         memory = {name: array.copy() for name, array in under(f"joint/{group}/memory", self.arrays).items()}
         memory["age_s"] += since_s
+        heal_memory(memory)
         return memory

@@ -7,10 +7,15 @@ import numpy as np
 
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.times import LocalTime
+from thinsense.core.dmf.baseline import HELD_NOISE
+from thinsense.core.dmf.influence import WILD, Influence
 from thinsense.core.dmf.joint.corrector import inputs
 from thinsense.core.dmf.joint.scales import Scale, root
 from thinsense.core.dmf.joint.tracker import Evidence, Readings, Tracker
 from thinsense.core.model_folder import Arrays
+
+_LEAST_NOISE = 1e-3
+"""Every held value has some noise, even with a delta of zero: that is how it is told from a reading."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,17 @@ class Panel:
         return Tracker(self.covariance, station, series, self.block, self.period_s)
 
     @cached_property
+    def influence(self) -> Influence:
+        """The limits on what the Gaussian is shown."""
+        return Influence(self.series, self.scale.spread)
+
+    @cached_property
+    def _weighed(self) -> Bools:
+        """The places that are judged. A channel that never varied has no scale to be judged on."""
+        assert self.judged is not None
+        return np.asarray((self.judged & self.scale.varies)[self.column])
+
+    @cached_property
     def place_of(self) -> Ints:
         """Each channel's place, counted flat."""
         return np.argsort(self.column, axis=None)[-len(self.station) :]
@@ -57,23 +73,38 @@ class Panel:
         return placed
 
     def assess(
-        self, state: Arrays, values: Floats, context: Floats, local: LocalTime, held: Bools | None = None
+        self, state: Arrays, values: Floats, context: Floats, local: LocalTime, deltas: Floats | None = None
     ) -> Assessment:
-        """Assess every missing or flagged reading. A `held` value is not judged, and teaches nothing."""
-        assert self.judged is not None
+        """Assess every missing or flagged reading.
+
+        `deltas` is NaN but where a value is held. Such a value is not judged, and teaches nothing.
+        """
         centre, width = self.scale.usual(local)
         rooted = root(values, self.scale.power, self.scale.shift)
         z = (rooted - centre) / width
         unheard_of = (z < self.scale.extremes[0]) | (z > self.scale.extremes[1])
-        placed = self.place(z, context)
-        missing, is_channel = np.isnan(placed), self.column >= 0
-        held = np.zeros_like(missing) if held is None else held[:, self.column] & is_channel
-        judged = Readings(
-            rooted[:, self.column], width[:, self.column], unheard_of[:, self.column], self.judged[self.column], held
-        )
+        limited, surge = self.influence.limit(z)
+        if surge.any():
+            z = z - surge[:, self.series]
+            centre = centre + surge[:, self.series] * width
+        missing, is_channel = np.isnan(z)[:, self.column], self.column >= 0
+        held, noise = np.zeros_like(missing), None
+        if deltas is not None:
+            held = ~np.isnan(deltas)[:, self.column] & is_channel
+            noise = np.where(held, (self._noise(values, deltas) / width)[:, self.column].clip(_LEAST_NOISE, WILD), 0)
+        parts = z.clip(-WILD, WILD), rooted, centre, width
+        z, rooted, centres, widths = (part[:, self.column] for part in parts)
+        judged = Readings(z, rooted, centres, widths, unheard_of[:, self.column], self._weighed, held, noise)
         real = ~missing & is_channel & ~held
+        placed = self.place(limited, context)
         evidence = self.tracker.track(state, placed, local, missing & is_channel, real, judged)
         return self.describe(evidence, centre, width, local)
+
+    def _noise(self, values: Floats, deltas: Floats) -> Floats:
+        """Return the standard deviation of each held value's error, on the scale of its root."""
+        power, shift = self.scale.power, self.scale.shift
+        least = np.where(power < 1, np.maximum(values - deltas, 0), values - deltas)
+        return HELD_NOISE * (root(values + deltas, power, shift) - root(least, power, shift)) / 2
 
     def describe(self, evidence: Evidence, centre: Floats, width: Floats, local: LocalTime) -> Assessment:
         column = self.column.take(evidence.place)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thinsense.city.arrays import Floats
+from thinsense.city.arrays import Bools, Floats
 from thinsense.city.layout import Layout
 from thinsense.city.quantities import POLLUTANTS
 from thinsense.city.times import LocalTime
@@ -12,6 +12,8 @@ from thinsense.core.dmf.calendar import calendar_values
 
 _ROOTED = {*POLLUTANTS, "traffic", "wind_speed", "radiation", "precipitation"} - {"o3"}
 _SHIFT = 0.1
+_ROUNDING = 2e-6
+"""A spread under this share of a channel's level is just the rounding of 32-bit floats."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Scale:
     """That distance over all times."""
     extremes: Floats
     """The least and the greatest standardised value of the history, bar a very few."""
+
+    @property
+    def varies(self) -> Bools:
+        """The channels that did not read one value throughout their history."""
+        level = np.abs(self.centre[:, 0]).max(0)
+        return np.asarray(self.spread > _ROUNDING * np.maximum(level, 1))
 
     def usual(self, local: LocalTime) -> tuple[Floats, Floats]:
         return calendar_values(self.centre, local), np.maximum(calendar_values(self.width, local), 0.2 * self.spread)

@@ -8,9 +8,13 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.times import LocalTime
 from thinsense.core.dmf.baseline import Flags
 from thinsense.core.dmf.joint.gaussian import Gaussian
+from thinsense.core.dmf.joint.holding import expect_with_held
 from thinsense.core.dmf.joint.memory import Memory, Recollection
 from thinsense.core.dmf.joint.trust import SPIKE_EXCESS, Trust
 from thinsense.core.model_folder import Arrays
+
+_BATCH_VALUES = 2_000_000
+"""How many entries of covariance are solved at once, which bounds the memory used."""
 
 
 def regime_of(hour: Floats, regimes: int) -> Ints:
@@ -22,12 +26,17 @@ def regime_of(hour: Floats, regimes: int) -> Ints:
 class Readings:
     """What is needed to judge sensors, by slot, tile and place."""
 
+    z: Floats
+    """Standardised, but not limited as they are for the Gaussian."""
     rooted: Floats
+    centre: Floats
     width: Floats
     unheard_of: Bools
     judged: Bools
     """By tile and place."""
     held: Bools
+    noise: Floats | None
+    """The standard deviation of each held value's error, if any is held."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class Tracker:
     def __init__(self, covariance: Floats, station: Ints, series: Ints, block: int, period_s: int) -> None:
         """`covariance` is by regime, tile, place and place. `series` is -1 at a place with no channel."""
         self._gaussians = [Gaussian(matrices, station, block) for matrices in covariance]
-        self._period_s, self._series = period_s, series
+        self._covariance, self._period_s, self._series = covariance, period_s, series
         self._members = (series[..., None] == np.arange(series.max() + 1)).astype(np.float32)
 
     def track(
@@ -67,14 +76,19 @@ class Tracker:
         regimes = regime_of(local.hour, len(self._gaussians)).tolist()
         for t, (weekday, hour) in enumerate(zip(local.weekday.tolist(), local.hour.tolist(), strict=True)):
             gaussian = self._gaussians[regimes[t]]
+            with_held = z[t].copy()
             expected[t], sd[t] = (
                 _judging(gaussian, trust, z[t], real[t], judged, t) if judged else gaussian.expect(z[t])
             )
             flags[t] = trust.flags
             asked[t] |= flags[t] > 0
+            if judged and judged.noise is not None:
+                known = np.where(judged.held[t], with_held, z[t])
+                known[asked[t]] = np.nan
+                self._add_held(regimes[t], known, judged.noise[t], asked[t], expected[t], sd[t])
             teaches = real[t] & ~np.isnan(z[t])
             error[t] = np.where(teaches, z[t] - expected[t], 0).clip(-6, 6)
-            recalled.append(memory.recall(weekday, hour, np.flatnonzero(asked[t])))
+            recalled.append(memory.recall(weekday, hour, np.flatnonzero(asked[t]), (flags[t] > 0) & real[t]))
             memory.learn(weekday, hour, teaches, error[t], expected[t], sd[t])
 
         row, place = np.divmod(np.flatnonzero(asked), z[0].size)
@@ -85,6 +99,16 @@ class Tracker:
         peers[1:] /= np.maximum(peers[0], 1)
         return Evidence(row, place, expected[asked], sd[asked], Recollection.of(np.hstack(recalled)), peers, flags)
 
+    def _add_held(self, regime: int, z: Floats, noise: Floats, asked: Bools, expected: Floats, sd: Floats) -> None:
+        """Refine `expected` and `sd` where they are asked about, in the tiles that have held values."""
+        tiles = np.flatnonzero(asked.any(1) & (noise > 0).any(1))
+        batch = max(_BATCH_VALUES // z.shape[1] ** 2, 1)
+        for first in range(0, len(tiles), batch):
+            some = tiles[first : first + batch]
+            refined = expect_with_held(self._covariance[regime, some], self._series[some], z[some], noise[some])
+            for old, new in zip((expected, sd), refined, strict=True):
+                old[some] = np.where(asked[some], new, old[some])
+
 
 def _judging(
     gaussian: Gaussian, trust: Trust, z: Floats, live: Bools, judged: Readings, t: int
@@ -92,8 +116,8 @@ def _judging(
     """What the Gaussian expects from one slot's trusted readings. The others are taken out of `z`."""
     live, held = live & judged.judged, judged.held[t] & judged.judged
     known = live | held
-    heard = np.where(known, z, 0)
-    z[trust.flags > 0] = np.nan
+    heard = np.where(known, judged.z[t], 0)
+    z[(trust.flags > 0) | judged.held[t]] = np.nan
     # A wild reading would make all its neighbours look wrong, so it is left out until they have vouched for it.
     rare = trust.rarities(known, judged.unheard_of[t])
     expected, sd = gaussian.expect(np.where(rare, np.nan, z))
@@ -104,5 +128,5 @@ def _judging(
         expected, sd = gaussian.expect(z)
     error, width = heard - expected, judged.width[t]
     trust.count_quiet(held)
-    trust.judge(live, error, excess, spikes & live, judged.rooted[t], judged.rooted[t] - error * width, unit * width)
+    trust.judge(live, error, excess, spikes & live, judged.rooted[t], judged.centre[t] + expected * width, unit * width)
     return expected, sd

@@ -26,6 +26,7 @@ _SPIKES_A_DAY = 2.2
 _LEAST_PEERS = 2
 
 _FLOATS = ("last", "still_s", "lowest", "highest", "habit", "drift", "spikes")
+HABIT = _FLOATS.index("habit")
 
 
 def judged(layout: Layout, group: int) -> Bools:
