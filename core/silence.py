@@ -40,7 +40,7 @@ class Silence:
         return self.state["alive"]
 
     def observe(self, frame: Frame, time_s: int) -> Held | None:
-        """Note who is heard in the frame of one slot, and return the values of those who are quiet."""
+        """Note the channels heard in a frame of one slot, and return the quiet ones' values."""
         if not frame.slots:
             return None
         span, values = self._layout.groups[frame.group].channels, frame.values[-1]

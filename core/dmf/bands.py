@@ -23,7 +23,7 @@ def within(bounds: Floats, value: Floats, low: Floats, high: Floats) -> tuple[Fl
 
 
 def held_band(value: Floats, delta: Floats, bounds: Floats, circular: Bools) -> tuple[Floats, Floats]:
-    """Return the band of a held value. An angle's band that would cross north is the whole circle."""
+    """Return a held value's band. An angle's band that would cross north is the whole circle."""
     least, most = bounds
     low, high = value - delta, value + delta
     whole = circular & ((low < least) | (high > most))

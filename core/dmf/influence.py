@@ -53,7 +53,7 @@ class Influence:
 
 
 def _majority_level(z: Floats) -> Floats:
-    """Return how far from zero most of each row's live values stand. One value alone is no majority."""
+    """Return how far from zero most of each row's live values stand. One alone is no majority."""
     if z.shape[1] < 2:
         return np.zeros(len(z), np.float32)
     count = (~np.isnan(z)).sum(1)

@@ -73,7 +73,7 @@ class Peers:
         return mean(*self.series.sums(group, limited)) + surge
 
     def _staleness(self, group: int, seen: Observed) -> Floats:
-        """Return the standard error that held values give the anomaly. They tend to lag together."""
+        """Return the standard error that held values give the anomaly. They lag together."""
         spread = self.arrays[f"spread/{group}"]
         noise = np.where(seen.held, HELD_NOISE * seen.delta / spread, 0)
         noise[np.isnan(seen.residuals(spread))] = np.nan

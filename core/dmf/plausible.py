@@ -9,7 +9,7 @@ from thinsense.city.layout import Layout
 _LEVELS = 1_000
 """A reading may be this many times its usual level. 2^31 is 21,000 times a pressure in pascals."""
 _SPREADS = 10_000
-"""It may also be this many spreads. A counter with a week of history takes 50 years to get there."""
+"""It may also be this many spreads, which a steady counter takes decades to reach."""
 _LEAST_REACH = 1e6
 """A channel that has always read about zero says nothing of how large its readings can be."""
 _MOST_REACH = 1e15

@@ -23,13 +23,13 @@ def model(request):
 
 
 def estimate(model, cuts, silent=SILENT):
-    """Value, low, high and calendar for each group, from windows cut at these times."""
+    """Value, low, high, calendar and reading for each group, from windows cut at these times."""
     estimator, windows = Estimator(model), []
     for after_s, until_s in itertools.pairwise(cuts):
         frames = CITY.window(after_s, until_s)
         for frame, group in zip(frames, CITY.layout.groups, strict=True):
             frame.values[:, silent[group.channels]] = np.nan
-        windows.append([np.stack([e.value, e.low, e.high, e.calendar]) for e in estimator.advance(frames)])
+        windows.append([np.stack([e.value, e.low, e.high, e.calendar, e.reading]) for e in estimator.advance(frames)])
     return [np.concatenate(parts, 1) for parts in zip(*windows, strict=True)]
 
 
@@ -41,15 +41,18 @@ def test_step_by_step_equals_all_at_once_so_no_estimate_reads_the_future(model):
 
 @pytest.mark.parametrize("silent", [SILENT, SILENT | True], ids=["some silent", "blackout"])
 def test_estimates_are_possible_and_lie_within_their_band(model, silent):
-    for (value, low, high, _), group in zip(estimate(model, [START_S, END_S], silent), CITY.layout.groups, strict=True):
+    found = estimate(model, [START_S, END_S], silent)
+    for (value, low, high, _, reading), group in zip(found, CITY.layout.groups, strict=True):
         least, most = (CITY.layout.per_channel(bound)[group.channels].astype("f4") for bound in ("low", "high"))
         ordered = (least <= low) & (low <= value) & (value <= high) & (high <= most)
-        assert (ordered == silent[group.channels]).all()
+        distrusted = ~np.isnan(reading)
+        assert (ordered == (silent[group.channels] | distrusted)).all()
+        assert distrusted.mean() < 0.01
 
 
 def test_a_method_beats_the_calendar_on_later_days(model):
     truth, ratios = CITY.window(START_S, END_S), []
-    for (value, _, _, calendar), frame, group in zip(
+    for (value, _, _, calendar, _), frame, group in zip(
         estimate(model, [START_S, END_S]), truth, CITY.layout.groups, strict=True
     ):
         for name in ("no2", "wind_speed", "temperature", "traffic"):

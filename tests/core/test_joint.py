@@ -113,6 +113,17 @@ def test_a_faulty_sensor_is_flagged_alone_and_no_longer_leaned_on(model, fault):
     assert np.isnan(broken.reading[:24, WARM[0]]).all()
 
 
+def test_one_jam_is_not_a_fault_but_a_detector_that_keeps_spiking_is():
+    city = SyntheticCity(8, mix={"loop": 1})
+    model = Model.fit(city, START_S - 7 * DAY_S, START_S, "joint")
+    (frame,) = city.window(START_S, START_S + DAY_S)
+    frame.values[24:36, 0] = 3  # an hour at a standstill, at two in the morning
+    frame.values[::4, 1] = 240
+    flags = Estimator(model).advance([frame])[0].flags
+    assert not flags[:, 0].any()
+    assert flags[-100:, 1].all()
+
+
 def test_a_dust_storm_is_not_a_fault(model):
     def storm(values):
         values[48:96, PM10] *= 12

@@ -1,11 +1,11 @@
-"""Lets held values inform an estimate as what they are: readings with an error of up to their delta."""
+"""Lets held values inform an estimate, as observations with an error of up to their delta."""
 
 import numpy as np
 
 from thinsense.city.arrays import Floats, Ints
 
 SHARED_ERROR = 0.5
-"""The correlation between the errors of one quantity's held values, which all lag the same change."""
+"""The correlation of the errors of one quantity's held values, which all lag the same change."""
 
 
 def expect_with_held(covariance: Floats, series: Ints, z: Floats, noise: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from thinsense.core.dmf.joint.tracker import Evidence, Readings, Tracker
 from thinsense.core.model_folder import Arrays
 
 _LEAST_NOISE = 1e-3
-"""Every held value has some noise, even with a delta of zero: that is how it is told from a reading."""
+"""Even with a delta of zero a held value has some noise, which tells it from a reading."""
 
 
 @dataclass(frozen=True)
@@ -85,16 +85,24 @@ class Panel:
         unheard_of = (z < self.scale.extremes[0]) | (z > self.scale.extremes[1])
         limited, surge = self.influence.limit(z)
         if surge.any():
-            z = z - surge[:, self.series]
-            centre = centre + surge[:, self.series] * width
+            z -= surge[:, self.series]
+            centre += surge[:, self.series] * width
         missing, is_channel = np.isnan(z)[:, self.column], self.column >= 0
         held, noise = np.zeros_like(missing), None
         if deltas is not None:
             held = ~np.isnan(deltas)[:, self.column] & is_channel
-            noise = np.where(held, (self._noise(values, deltas) / width)[:, self.column].clip(_LEAST_NOISE, WILD), 0)
-        parts = z.clip(-WILD, WILD), rooted, centre, width
-        z, rooted, centres, widths = (part[:, self.column] for part in parts)
-        judged = Readings(z, rooted, centres, widths, unheard_of[:, self.column], self._weighed, held, noise)
+            standard_noise = (self._noise(values, deltas) / width).clip(_LEAST_NOISE, WILD)
+            noise = np.where(held, standard_noise[:, self.column], 0)
+        judged = Readings(
+            z=z.clip(-WILD, WILD)[:, self.column],
+            rooted=rooted[:, self.column],
+            centre=centre[:, self.column],
+            width=width[:, self.column],
+            unheard_of=unheard_of[:, self.column],
+            judged=self._weighed,
+            held=held,
+            noise=noise,
+        )
         real = ~missing & is_channel & ~held
         placed = self.place(limited, context)
         evidence = self.tracker.track(state, placed, local, missing & is_channel, real, judged)

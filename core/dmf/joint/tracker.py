@@ -88,7 +88,8 @@ class Tracker:
                 self._add_held(regimes[t], known, judged.noise[t], asked[t], expected[t], sd[t])
             teaches = real[t] & ~np.isnan(z[t])
             error[t] = np.where(teaches, z[t] - expected[t], 0).clip(-6, 6)
-            recalled.append(memory.recall(weekday, hour, np.flatnonzero(asked[t]), (flags[t] > 0) & real[t]))
+            distrusted = real[t] & (flags[t] > 0)
+            recalled.append(memory.recall(weekday, hour, np.flatnonzero(asked[t]), distrusted))
             memory.learn(weekday, hour, teaches, error[t], expected[t], sd[t])
 
         row, place = np.divmod(np.flatnonzero(asked), z[0].size)
@@ -100,7 +101,7 @@ class Tracker:
         return Evidence(row, place, expected[asked], sd[asked], Recollection.of(np.hstack(recalled)), peers, flags)
 
     def _add_held(self, regime: int, z: Floats, noise: Floats, asked: Bools, expected: Floats, sd: Floats) -> None:
-        """Refine `expected` and `sd` where they are asked about, in the tiles that have held values."""
+        """Refine `expected` and `sd` where they are asked about, in tiles with held values."""
         tiles = np.flatnonzero(asked.any(1) & (noise > 0).any(1))
         batch = max(_BATCH_VALUES // z.shape[1] ** 2, 1)
         for first in range(0, len(tiles), batch):
@@ -128,5 +129,6 @@ def _judging(
         expected, sd = gaussian.expect(z)
     error, width = heard - expected, judged.width[t]
     trust.count_quiet(held)
-    trust.judge(live, error, excess, spikes & live, judged.rooted[t], judged.centre[t] + expected * width, unit * width)
+    implied = judged.centre[t] + expected * width
+    trust.judge(live, error, excess, spikes & live, judged.rooted[t], implied, unit * width)
     return expected, sd

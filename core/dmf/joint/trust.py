@@ -47,6 +47,8 @@ class Trust:
         # However slow the readings, no verdict rests on fewer than about five.
         self._drift_rate = min(period_s / _DRIFT_SPAN_S, 0.2)
         self._habit_rate = min(period_s / _HABIT_SPAN_S, 0.02)
+        # Spikes count by the hour, or one real jam would be many spikes at a five-minute detector.
+        self._spike_weight = min(period_s / HOUR_S, 1)
 
     def _over_series(self, values: Floats) -> Floats:
         """For each place, the sums over its tile's channels of the same quantity. `values` is by tile, row and place."""
@@ -89,7 +91,7 @@ class Trust:
         self._habit += (error - self._habit) * (self._habit_rate * weight)
         self._drift += (excess.clip(-_DRIFT_CLIP, _DRIFT_CLIP) - self._drift) * (self._drift_rate * weight)
         self._spikes *= np.exp(-self._period_s / DAY_S)
-        self._spikes += spikes
+        self._spikes += spikes * self._spike_weight
 
         moved = live & (reading != self._last)
         np.copyto(self._last, reading, where=moved)
