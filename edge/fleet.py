@@ -12,13 +12,17 @@ from thinsense.broker.uplinks import quantise
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
+from thinsense.edge.air import Air
+from thinsense.edge.baseline_lorawan import BaselineLorawan
+from thinsense.edge.coverage import Coverage
+from thinsense.edge.deployment import Deployment
 from thinsense.edge.devices import Choice, Devices
 from thinsense.edge.faults import Faults
 from thinsense.edge.ip_link import IpLinks
-from thinsense.edge.link import NOTHING, Formats, Link, Queue
+from thinsense.edge.link import Formats, Link
 from thinsense.edge.lorawan import Lorawan
-from thinsense.edge.meters import Meters, deployment_meters
-from thinsense.edge.policies import Reporter
+from thinsense.edge.meters import COSTS
+from thinsense.edge.policies import slots_an_uplink
 from thinsense.edge.sensors import Sensor, Sensors
 from thinsense.edge.settings import Device, Network, Policy
 from thinsense.edge.supply import Supplies
@@ -39,6 +43,8 @@ class Traffic:
 
 
 class Fleet:
+    """A city's nodes as the scenario designs them, beside the baseline that savings are against."""
+
     def __init__(
         self,
         layout: Layout,
@@ -51,24 +57,18 @@ class Fleet:
     ) -> None:
         self.layout, nodes = layout, len(layout.stations)
         self.devices = Devices(layout, devices, seed)
-        self.meters, self.all_on = deployment_meters(nodes), Meters(nodes)
-        """`all_on` is what the city would cost with every node on and sound, and each uplink sent once."""
+        self._topics, self._qos, self._seed = topics, qos, seed
         self.formats, self.sensors = Formats(layout, self.devices.payload), Sensors(layout, sensors)
         self.supplies = Supplies(self.devices.supply)
         self.idle_w: Floats = self.devices.link.each("idle")
-        on_air = self.devices.link.each("type") == "lorawan"
-        self.lorawan = Lorawan(layout, self.devices, self.formats, topics, network, qos, seed) if on_air.any() else None
-        self.links: list[Link] = (
-            [] if on_air.all() else [IpLinks(layout, self.devices, self.formats, topics, qos, seed)]
-        )
-        self.links += [self.lorawan] if self.lorawan else []
-        self.gateways = self.lorawan.coverage.gateways if self.lorawan else pd.DataFrame(columns=["gateway"])
+        self._on_air: Bools = self.devices.link.each("type") == "lorawan"
+        coverage = Coverage(layout, self.devices.link, network, seed) if self._on_air.any() else None
+        self._air = Air(coverage, network) if coverage else None
+        self.gateways = coverage.gateways if coverage else pd.DataFrame(columns=["gateway"])
+        self.design, self.baseline = self._deployment(self.devices.policy, Lorawan), self.new_baseline()
+        self.lorawan = next((link for link in self.design.links if isinstance(link, Lorawan)), None)
+        self.meters, self.all_on = self.design.meters, self.baseline.meters
         self.faults = Faults(layout, len(self.gateways), seed)
-        every_slot = Choice([Policy()], np.zeros(nodes, np.int64))
-        self.reporters, self.all_on_reporters = (
-            [Reporter(layout, n, policies, meters) for n in range(len(layout.groups))]
-            for policies, meters in ((self.devices.policy, self.meters), (every_slot, self.all_on))
-        )
         self._low, self._high, self._resolution = map(layout.per_channel, ("low", "high", "resolution"))
         self._circular = layout.per_channel("circular")
         self._weather = {
@@ -84,42 +84,55 @@ class Fleet:
         self.real = ~self.kept
         """The channels that real devices stand in for."""
         self._on, self._awake = self.kept, np.ones(nodes, bool)
-        self._all_on_j = self._sensing_j = self.sensors.channel_j(self._on)
-        self._new, self._waiting = NOTHING, NOTHING
+        self._sensing_j = self.sensors.channel_j(self._on)
+        self._design_of: tuple[Bools, Bools] | None = None
         self._truths: list[tuple[slice, int, Floats]] = []
 
+    def _deployment(self, policies: Choice[Policy], lorawan: type[Lorawan]) -> Deployment:
+        parts = self.layout, self.devices, self.formats, self._topics
+        links: list[Link] = [] if self._on_air.all() else [IpLinks(*parts, self._qos, self._seed)]
+        if self._air:
+            links.append(lorawan(*parts, self._air, self._qos, self._seed))
+        return Deployment(self.layout, policies, links, self.devices.buffer)
+
+    def new_baseline(self) -> Deployment:
+        """Return a deployment on the same links, in which every node reports every slot."""
+        every_slot = Choice([Policy()], np.zeros(len(self.layout.stations), np.int64))
+        return self._deployment(every_slot, BaselineLorawan)
+
     def _switch(self) -> None:
+        if not self._design_of or self._design_of[0] is not self.kept or self._design_of[1] is not self.real:
+            self._design_of = self.kept, self.real
+            self._follow_design()
         on = self.kept & ~self.real & ~self.faults.dead & self.supplies.powered[self.layout.station_of]
         if (on != self._on).any():
             self._on, self._sensing_j = on, self.sensors.channel_j(on)
             self._awake = np.bincount(self.layout.station_of, on) > 0
 
+    def _follow_design(self) -> None:
+        # Nobody meters a real device, so it is left out of the baseline too.
+        self._all_on_sensing_j = np.add(*self.sensors.channel_j(~self.real))
+        self._all_on_idle_w = self.idle_w * (np.bincount(self.layout.station_of, ~self.real) > 0)
+        if self.lorawan:
+            self.lorawan.expect(~self.retired() / slots_an_uplink(self.devices.policy))
+
     def sample(self, group: int, slot: int, truth: Floats, time_s: int) -> None:
         """The nodes of a group read the slot that has just ended, and make their uplinks."""
         self._switch()
         span = self.layout.groups[group].channels
-        node, reporter = self.layout.station_of[span], self.reporters[group]
+        node, reads = self.layout.station_of[span], self.design.reporters[group].reads(slot)
         self._truths.append((span, slot, truth))
-        reads = reporter.reads(slot)
-        reading_j, running_j = self._sensing_j
-        self.meters.add("sensing_j", node, reading_j[span] * reads + running_j[span])
-        self.all_on.add("sensing_j", node, self._all_on_j[0][span] + self._all_on_j[1][span])
-
         values = quantise(truth, self._resolution[span])
-        everything = self.all_on_reporters[group].report(slot, values, time_s)
-        values = np.where(reads, values, np.nan)
-        sizes = self.formats.sizes(everything)
-        for link in self.links:
-            mine = link.nodes[everything.node]
-            link.charge(self.all_on, everything.node[mine], sizes[mine])
+        self.all_on.add("sensing_j", node, self._all_on_sensing_j[span])
+        self.baseline.report(group, slot, np.where(self.real[span], np.nan, values), time_s)
 
         if self.faults.distorted[span].any():
             wrong = self.faults.distort(span, truth, time_s)
             wrong = np.where(self._circular[span], wrong % 360, wrong).clip(self._low[span], self._high[span])
-            values = np.where(reads, quantise(wrong, self._resolution[span]), np.nan)
-        self._new += Queue.of(
-            reporter.report(slot, np.where(self._on[span], values, np.nan), time_s, self._awake[node])
-        )
+            values = quantise(wrong, self._resolution[span])
+        reading_j, running_j = self._sensing_j
+        self.meters.add("sensing_j", node, reading_j[span] * reads + running_j[span])
+        self.design.report(group, slot, np.where(self._on[span] & reads, values, np.nan), time_s, self._awake[node])
         if self.supplies.rated_w.any():
             self._feel_weather(span, truth)
 
@@ -130,26 +143,19 @@ class Fleet:
                 setattr(self.supplies, name, float(np.nanmean(values)))
 
     def close_step(self, after_s: int, time_s: int) -> Traffic:
-        meters, buffer = self.meters, self.devices.buffer
-        queue = self._waiting.fresh(self.layout, meters, time_s) + self._new
-        held = (self.faults.cut_off | ~self._awake)[queue.node]
-        waiting, queue = queue.only(held), queue.only(~held)
-        waiting = waiting.dropping(buffer[waiting.node] == 0, meters, "blackout")
+        """Send what the nodes hold, and return what reaches the broker in time for this step."""
+        meters, cut_off, gateways_down = self.meters, self.faults.cut_off | ~self._awake, self.faults.gateways_down
+        self.baseline.send(time_s, np.zeros_like(cut_off), np.zeros_like(gateways_down))
         messages, uplinks, unsure = [], 0, 0
         latest = np.full(len(self._on), -(1 << 62))
-        for link in self.links:
-            carried = link.carry(meters, queue.only(link.nodes[queue.node]), time_s, self.faults.gateways_down)
-            messages += carried.messages
-            waiting += carried.waiting
+        for link, carried in zip(self.design.links, self.design.send(time_s, cut_off, gateways_down), strict=True):
+            messages += carried.messages()
             uplinks += len(carried.delivered)
             unsure += int((link.qos[carried.delivered.node] == 0).sum())
             np.maximum.at(latest, carried.delivered.channel, carried.delivered.slot)
-        self._new, self._waiting = NOTHING, waiting.fitted(buffer, meters)
-        meters["lost_buffered"][:] = 0
-        meters.add("lost_buffered", np.concatenate([self._waiting.node, *(link.under_way() for link in self.links)]))
 
         meters["idle_j"][:] += self._awake * self.idle_w * (time_s - after_s)
-        self.all_on["idle_j"][:] += self.idle_w * (time_s - after_s)
+        self.all_on["idle_j"][:] += self._all_on_idle_w * (time_s - after_s)
         if self.supplies.on_battery.any():
             self.supplies.settle(meters.energy_j(), self._awake, time_s - after_s)
         channels, values = [], []
@@ -165,9 +171,9 @@ class Fleet:
         supplies, share = self.supplies, self.supplies.share()
         counts = [supplies.on_battery, share < LOW_BATTERY_SHARE, ~supplies.powered, np.nan_to_num(share)]
         batteries = np.array([*counts, self.failed(), self.retired()])
-        names = [*self.meters.names, *(f"all_on_{name}" for name in self.all_on.names)]
+        names = [*self.meters.names, *(f"all_on_{name}" for name in COSTS)]
         names += ["batteries", "batteries_low", "batteries_flat", "battery_share", "nodes_failed", "nodes_retired"]
-        tables = self.meters.rows, self.all_on.rows, batteries
+        tables = self.meters.rows, self.all_on.rows[: len(COSTS)], batteries
         sums = np.vstack([np.add.reduceat(rows, self._kind_starts, 1) for rows in tables]) @ self._by_kind
         return {name: dict(zip(self._kinds, row, strict=True)) for name, row in zip(names, sums.tolist(), strict=True)}
 
@@ -192,5 +198,5 @@ class Fleet:
         }
         if meters:
             columns |= {name: self.meters[name] for name in self.meters.names}
-            columns |= {f"all_on_{name}": self.all_on[name] for name in self.all_on.names}
+            columns |= {f"all_on_{name}": self.all_on[name] for name in COSTS}
         return pd.DataFrame(columns)

@@ -1,76 +1,106 @@
-"""LoRaWAN: nodes share the air, and the gateway that hears a frame best forwards it in a batch.
+"""LoRaWAN nodes: when they transmit and repeat, and what that costs.
 
-A step's frames are spread over a window as long as the shortest period among these nodes, and the
-step closes when the window does.
+Time on the air runs on from step to step. Each step gives its uplinks their times, and then
+settles every frame that ends before the core stops waiting. The others stay under way.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from thinsense.broker.batches import BATCH_ENTRY_BYTES, BATCH_HEAD_BYTES, encode_batches
-from thinsense.broker.messages import Message
-from thinsense.broker.sizes import publish_bytes
 from thinsense.broker.topics import Topics
-from thinsense.broker.uplinks import Uplinks
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import some
 from thinsense.city.seeds import stream
 from thinsense.edge import lora
-from thinsense.edge.coverage import Coverage
+from thinsense.edge.air import SILENCE, STAGES, Air, Frames
 from thinsense.edge.devices import Devices
-from thinsense.edge.link import NOTHING, Carried, Formats, Queue
+from thinsense.edge.gateways import Gateways
+from thinsense.edge.link import ALLOWED_LATENESS_S, NOTHING, Carried, Formats, Queue
 from thinsense.edge.meters import Meters
-from thinsense.edge.settings import Network
 
 _RECEIVE_WINDOWS_S = 2
 _BACK_OFF_S = (1, 3)
 _GATEWAY_DUTY_CYCLE = 0.11
 _AIRTIME_S: Floats = lora.airtime_s(np.arange(13).clip(7)[:, None], np.arange(256) + lora.FRAMING_BYTES)
 """By spreading factor and payload size."""
-_CAUSES = ("gateway_down", "gateway_busy", "collision")
+_CROWDED_OVERLAPS = 0.25
+"""A frame that can expect more harmful overlaps than this, a loss of 22 %, is better sent late."""
+_QUIET_OVERLAPS = 0.02
+"""A node that sends late spreads its frames until they can expect only this many, a loss of 2 %."""
 
 
 @dataclass(frozen=True)
-class Frames:
-    uplink: Ints
-    attempt: Ints
-    """Within this window, from zero."""
-    start_s: Floats
-    """From the start of the window."""
-    channel: Ints
+class _Scheduled:
+    """Uplinks that have been given a time. The queue's `due_s` is the start of each one's next frame."""
+
+    queue: Queue
+    tries_left: Ints
+    until_s: Floats
+    """No frame of it starts later."""
+    luck: Floats
+    """The draw from which its channels and back-offs follow."""
+
+    def only(self, keep: Bools) -> "_Scheduled":
+        if keep.all():
+            return self
+        return _Scheduled(self.queue.only(keep), self.tries_left[keep], self.until_s[keep], self.luck[keep])
+
+    def __add__(self, other: "_Scheduled") -> "_Scheduled":
+        if not len(self.queue) or not len(other.queue):
+            return self if len(self.queue) else other
+        return _Scheduled(
+            self.queue + other.queue,
+            np.concatenate([self.tries_left, other.tries_left]),
+            np.concatenate([self.until_s, other.until_s]),
+            np.concatenate([self.luck, other.luck]),
+        )
 
 
 class Lorawan:
+    """The link of all the nodes that are on LoRaWAN."""
+
     def __init__(
-        self, layout: Layout, devices: Devices, formats: Formats, topics: Topics, network: Network, qos: int, seed: int
+        self, layout: Layout, devices: Devices, formats: Formats, topics: Topics, air: Air, qos: int, seed: int
     ) -> None:
         link = devices.link
-        self.coverage = Coverage(layout, link, network, seed)
+        self.coverage, self._network, self._air = air.coverage, air.network, air
         self.nodes, self._sf = self.coverage.nodes, self.coverage.sf
         self.qos = np.full(len(self.nodes), qos)
-        self._layout, self._formats, self._topics, self._network, self._seed = layout, formats, topics, network, seed
-        self._confirmed, self._buffer = link.each("confirmed", False), devices.buffer
-        self._tries = np.where(self._confirmed, link.each("tries", 1), 1)
+        self.confirmed: Bools = link.each("confirmed", False)
+        self._layout, self._formats, self._seed, self._buffer = layout, formats, seed, devices.buffer
+        self._gateways = Gateways(self.coverage.gateways["gateway"].tolist(), formats, topics, qos)
+        self._tries = np.where(self.confirmed, link.each("tries", 1), 1)
         self._transmit_w, receive_w = (link.each("voltage") * link.each(current) for current in ("transmit", "receive"))
         self._listening_j = receive_w * lora.listening_s(self._sf)
         self._acknowledged_j = receive_w * lora.airtime_s(self._sf, lora.ACK_BYTES, crc=False)
-        self._window_s = layout.grids[layout.group_of[self.nodes[layout.station_of]].min()].period_s
-        self._window_end_s = 0
+        self._grids = [layout.grids[n] for n in np.unique(layout.group_of[self.nodes[layout.station_of]])]
+        self._readings_s = [0] * len(self._grids)
+        """When each grid's open slot ends."""
+        self._channel_period_s = np.array([grid.period_s for grid in layout.grids], float)[layout.group_of]
+        self._period_s = np.full(len(self.nodes), np.inf)
+        """Each node's shortest."""
+        np.minimum.at(self._period_s, layout.station_of, self._channel_period_s)
         self._free_s = np.zeros(len(self.nodes))
-        """When each node's duty cycle next lets it transmit."""
-        self._gateway_ids = self.coverage.gateways["gateway"].tolist()
-        self._gateway_topics = {
-            name: [topics.gateway(name, g) for g in self._gateway_ids] for name in set(formats.names)
-        }
+        """When each node may transmit again, after the frames that are settled."""
+        self._settled_s = 0
+        self._scheduled = _Scheduled(NOTHING, NOTHING.tried, NOTHING.due_s, NOTHING.due_s)
+        self._lingering = SILENCE
+        """Settled frames that overlap one that is not."""
+        self.expect(np.ones(len(self.nodes)))
+
+    def expect(self, sending: Floats) -> None:
+        """Tell the nodes in what share of its slots each one sends, and so how crowded the air is."""
+        self._rivals = self._air.rivals(sending)
 
     def check(self, node: Ints, payload_bytes: Ints, period_s: Ints) -> None:
         """Refuse what could never work, given each node's fullest uplink and how often it sends."""
         sf, airtime_s = self._sf[node], self._airtime_s(node, payload_bytes)
-        if (long := payload_bytes > lora.MAX_PAYLOAD_BYTES[sf - 7]).any():
+        if (long := self._is_too_long(node, payload_bytes)).any():
             first = long.argmax()
             raise InputError(
                 f"the payload of {self._names(node[long])} is too long for its data rate ({payload_bytes[first]} bytes, where "
@@ -84,22 +114,29 @@ class Lorawan:
                 f"{period_s[first]} s); send less often, batch readings, or add gateways"
             )
         acks = np.bincount(
-            self.coverage.gateway[node, 0], self._confirmed[node] * lora.airtime_s(sf, lora.ACK_BYTES, False) / period_s
+            self.coverage.gateway[node, 0], self.confirmed[node] * lora.airtime_s(sf, lora.ACK_BYTES, False) / period_s
         )
         if acks.max() > _GATEWAY_DUTY_CYCLE:
             raise InputError(
-                f"{self._gateway_ids[acks.argmax()]} would be on air {acks.max():.0%} of the time with acknowledgements, "
+                f"{self._gateways.ids[acks.argmax()]} would be on air {acks.max():.0%} of the time with acknowledgements, "
                 "beyond its duty cycle; confirm fewer uplinks, or add gateways"
             )
 
     def _names(self, node: Ints) -> str:
         return some(self._layout.station_ids[np.unique(node)].tolist(), 5)
 
+    def _is_too_long(self, node: Ints, payload_bytes: Ints) -> Bools:
+        return np.asarray(payload_bytes > lora.MAX_PAYLOAD_BYTES[self._sf[node] - 7])
+
     def _airtime_s(self, node: Ints, payload_bytes: Ints) -> Floats:
         widest = _AIRTIME_S.shape[1]
         return np.asarray(_AIRTIME_S.take(self._sf[node] * widest + np.minimum(payload_bytes, widest - 1)))
 
-    def _transmit(self, meters: Meters, node: Ints, payload_bytes: Ints, acknowledged: Bools) -> None:
+    def _turn_s(self, node: Ints, airtime_s: Floats) -> Floats:
+        """The least time from the start of a frame to the start of its node's next."""
+        return (airtime_s / self._network.duty_cycle).clip(airtime_s + _RECEIVE_WINDOWS_S)
+
+    def _transmit(self, meters: Meters, node: Ints, payload_bytes: Ints, acknowledged: Bools | bool) -> None:
         airtime_s = self._airtime_s(node, payload_bytes)
         listening_j = np.where(acknowledged, self._acknowledged_j[node], self._listening_j[node])
         meters.add("link_bytes", node, payload_bytes + lora.FRAMING_BYTES)
@@ -107,110 +144,151 @@ class Lorawan:
         meters.add("radio_j", node, self._transmit_w[node] * airtime_s + listening_j)
 
     def charge(self, meters: Meters, node: Ints, payload_bytes: Ints) -> None:
-        self._transmit(meters, node, payload_bytes, self._confirmed[node])
-        meters.add("mqtt_bytes", node, payload_bytes + BATCH_ENTRY_BYTES)
+        self._transmit(meters, node, payload_bytes, self.confirmed[node])
 
     def carry(self, meters: Meters, queue: Queue, time_s: int, gateways_down: Bools) -> Carried:
-        if time_s < self._window_end_s or not len(queue):
-            return Carried(NOTHING.uplinks, [], queue)
-        self._window_end_s = time_s + self._window_s
-        sizes = self._formats.sizes(queue.stamped(time_s))
-        too_long = sizes > lora.MAX_PAYLOAD_BYTES[self._sf[queue.node] - 7]  # text that has grown since `check`
-        queue, sizes = queue.dropping(too_long, meters, "link"), sizes[~too_long]
-        node, airtime_s = queue.node, self._airtime_s(queue.node, sizes)
-        frames, gateway, stage = self._contend(queue, airtime_s, time_s, gateways_down)
+        deadline_s, waiting, settlements = self._deadline_s(time_s), NOTHING, []
+        if len(queue):
+            # A new uplink should wait for the repeats that were made, and not for all that might have been.
+            if time_s > self._settled_s and (self._scheduled.tries_left > 1).any():
+                settlements.append(self._settle(meters, time_s, gateways_down))
+            waiting = self._schedule(meters, queue, time_s, deadline_s)
+        settlements.append(self._settle(meters, deadline_s, gateways_down))
+        heard, gateways, unanswered = zip(*settlements, strict=True)
+        arrived, dated = sum(heard, NOTHING).handed_over(self._formats, meters, time_s)
+        gateway = np.concatenate(gateways)[dated]
+        self._gateways.meter(meters, arrived.node, arrived.payload_bytes, gateway)
+        messages = partial(self._gateways.messages, arrived.uplinks, gateway)
+        return Carried(arrived.uplinks, messages, sum(unanswered, waiting))
 
-        sender, heard = node[frames.uplink], gateway >= 0
-        self._transmit(meters, sender, sizes[frames.uplink], heard & self._confirmed[sender])
-        meters.add("retries", sender, queue.tried[frames.uplink] + frames.attempt > 0)
-        np.maximum.at(
-            self._free_s, sender, time_s + frames.start_s + airtime_s[frames.uplink] / self._network.duty_cycle
-        )
-        through, last_stage = np.full((2, len(queue)), -1)
-        through[frames.uplink[heard]], last_stage[frames.uplink] = gateway[heard], stage
-        arrival_s = time_s + frames.start_s + airtime_s[frames.uplink]
-        meters.add("latency_s", sender[heard], (arrival_s - queue.made_s[frames.uplink])[heard])
-
-        tried = queue.tried + np.bincount(frames.uplink, minlength=len(queue))
+    def _settle(self, meters: Meters, until_s: int, gateways_down: Bools) -> tuple[Queue, Ints, Queue]:
+        """Return the uplinks that arrive by then, their gateways, and those that go back to a buffer."""
+        self._settled_s = until_s
+        if not len(self._scheduled.queue):
+            return NOTHING, NOTHING.node, NOTHING
+        scheduled, end_s, gateway, stage = self._contend(meters, self._scheduled, gateways_down)
+        queue, node, settled = scheduled.queue, scheduled.queue.node, end_s <= until_s
+        self._scheduled = scheduled.only(~settled)
+        heard, failed = settled & (gateway >= 0), settled & (gateway < 0)
         # A node that hears no acknowledgement keeps the uplink if it has a buffer. Others never know.
-        waits = (through < 0) & ((tried == 0) | self._confirmed[node]) & (self._buffer[node] > 0)
-        lost = np.flatnonzero((through < 0) & ~waits)
-        for n, cause in enumerate(("duty_cycle", *_CAUSES)):
-            meters.add(f"lost_{cause}", node[lost[last_stage[lost] == n - 1]])
-        delivered = queue.only(through >= 0).stamped(time_s)
-        return Carried(
-            delivered, self._forward(meters, delivered, through[through >= 0]), replace(queue, tried=tried).only(waits)
-        )
+        kept = failed & self.confirmed[node] & (self._buffer[node] > 0)
+        lost = np.flatnonzero(failed & ~kept)
+        for n, cause in enumerate(STAGES):
+            meters.add(f"lost_{cause}", node[lost[stage[lost] == n]])
+        unanswered = replace(queue, tried=queue.tried + 1).only(kept)
+        return replace(queue, due_s=end_s).only(heard), gateway[heard], unanswered
 
-    def _contend(self, queue: Queue, airtime_s: Floats, time_s: int, gateways_down: Bools) -> tuple[Frames, Ints, Ints]:
-        """Every frame of this window, the gateway that receives each or -1, and how far each came, by `_CAUSES`.
+    def _deadline_s(self, time_s: int) -> int:
+        """When the core stops waiting, or sooner the nodes' next reading, whose frames are not known yet."""
+        self._readings_s = [
+            reading_s if reading_s > time_s else grid.start(grid.slot(time_s) + 1)
+            for grid, reading_s in zip(self._grids, self._readings_s, strict=True)
+        ]
+        return min(time_s + ALLOWED_LATENESS_S, *self._readings_s)
 
-        A repeat can spoil a frame that had seemed safe, so repeats are added until none is called for.
-        """
-        node, network = queue.node, self._network
+    def _sendable(self, meters: Meters, queue: Queue, time_s: int) -> Queue:
+        """As they leave now, without text that has outgrown its data rate since `check`."""
+        queue = queue.stamped(self._formats, time_s)
+        return queue.dropping(self._is_too_long(queue.node, queue.payload_bytes), meters, "link")
+
+    def _schedule(self, meters: Meters, queue: Queue, time_s: int, deadline_s: int) -> Queue:
+        """Give a time to each uplink whose node can get to it within its period. Return those that must wait."""
+        queue = self._sendable(meters, queue, time_s)
+        node, airtime_s = queue.node, self._airtime_s(queue.node, queue.payload_bytes)
         # Drawn for every node, so that no node's luck depends on which others send.
         luck = stream(self._seed, "lorawan", time_s).random((2, len(self.nodes))).take(node, 1)
-        turn_s = np.maximum(airtime_s / network.duty_cycle, airtime_s + _RECEIVE_WINDOWS_S)
-        first_s, behind_s = luck[0] * self._window_s, 0
-        if np.bincount(node).max(initial=0) > 1:  # a backlog leaves oldest first, each with room for its repeats
-            room_s = pd.Series((turn_s + _BACK_OFF_S[1]) * self._tries[node]).groupby(node)
-            first_s = luck[0] * (self._window_s - room_s.transform("sum").to_numpy()).clip(_BACK_OFF_S[1])
-            behind_s = room_s.cumsum().to_numpy() - room_s.obj.to_numpy()
-        start_s = np.maximum(first_s, self._free_s[node] - time_s) + behind_s
-        uplink, attempt, none = np.arange(len(node)), np.zeros(len(node), np.int64), NOTHING.node
-        frames, repeated = Frames(none, none, np.zeros(0), none), np.zeros(0, bool)
+        open_s = max(time_s, self._settled_s)
+        chosen_s = open_s + luck[0] * self._spread_s(node, airtime_s, deadline_s - open_s)
+        tries, behind_s = self._in_turn(queue, airtime_s)
+        free_s = self._booked_s()[node].clip(open_s)
+        start_s = np.maximum(chosen_s, free_s) + behind_s
+        until_s = np.zeros(len(queue))
+        until_s[queue.uplinks.uplink] = open_s + self._channel_period_s[queue.uplinks.channel]
+        goes = free_s + behind_s < until_s
+        until_s = np.maximum(until_s, start_s)
+        self._scheduled += _Scheduled(replace(queue, due_s=start_s), tries, until_s, luck[1]).only(goes)
+        # What a confirmed uplink costs is known only once it is settled.
+        once = goes & ~self.confirmed[node]
+        self._transmit(meters, node[once], queue.payload_bytes[once], False)
+        waiting = queue.only(~goes)
+        return waiting.dropping(self._buffer[waiting.node] == 0, meters, "duty_cycle")
+
+    def _spread_s(self, node: Ints, airtime_s: Floats, left_s: int) -> Floats:
+        """The span in which each frame starts: in time for its step, unless that crowds the air."""
+        prompt_s = (left_s - airtime_s).clip(0)
+        vulnerable_s = 2 * airtime_s * self._rivals[node]
+        wide_s = np.minimum(vulnerable_s / _QUIET_OVERLAPS, self._period_s[node])
+        return np.where(vulnerable_s > _CROWDED_OVERLAPS * prompt_s, wide_s, prompt_s)
+
+    def _in_turn(self, queue: Queue, airtime_s: Floats) -> tuple[Ints, Floats]:
+        """Each uplink's tries, and how long it waits behind its node's older ones."""
+        node, tries, behind_s = queue.node, self._tries[queue.node], np.zeros(len(queue))
+        several = np.flatnonzero(np.bincount(node)[node] > 1)
+        if len(several):
+            several = several[np.argsort(queue.made_s[several], kind="stable")]
+            node = node[several]
+            # A backlog would never clear if each kept room for repeats. One that fails is buffered again.
+            hurried = pd.Index(node).duplicated(keep="last") & (self._buffer[node] > 0)
+            tries[several[hurried]] = 1
+            room_s = (self._turn_s(node, airtime_s[several]) + _BACK_OFF_S[1]) * tries[several] - _BACK_OFF_S[1]
+            behind_s[several] = pd.Series(room_s).groupby(node).cumsum().to_numpy() - room_s
+        return tries, behind_s
+
+    def _booked_s(self) -> Floats:
+        """When each node is sure to be free, however many repeats its scheduled uplinks take."""
+        scheduled, queue = self._scheduled, self._scheduled.queue
+        turn_s = self._turn_s(queue.node, self._airtime_s(queue.node, queue.payload_bytes))
+        repeats_s = (scheduled.tries_left - 1) * (turn_s + _BACK_OFF_S[1])
+        last_s = np.minimum(queue.due_s + repeats_s, scheduled.until_s)
+        booked_s = self._free_s.copy()
+        np.maximum.at(booked_s, queue.node, last_s + turn_s)
+        return booked_s
+
+    def _contend(
+        self, meters: Meters, scheduled: _Scheduled, gateways_down: Bools
+    ) -> tuple[_Scheduled, Floats, Ints, Ints]:
+        """Play the air up to `_settled_s`, repeats included.
+
+        Return the uplinks at their last frames. Then, for each of those frames, its end, the gateway
+        that receives it or -1, and how far it came. A repeat can spoil a frame that had seemed safe,
+        so repeats are added until none is called for.
+        """
+        queue, node, channels = scheduled.queue, scheduled.queue.node, self._network.channels
+        start_s, tried, tries_left = queue.due_s.copy(), queue.tried.copy(), scheduled.tries_left.copy()
+        airtime_s = self._airtime_s(node, queue.payload_bytes)
+        turn_s, past = self._turn_s(node, airtime_s), self._lingering
+        gateway, stage = np.full((2, len(queue)), -1)
+
+        def meter_confirmed(which: Ints) -> None:
+            self._transmit(meters, node[which], queue.payload_bytes[which], gateway[which] >= 0)
+            meters.add("retries", node[which], tried[which] > 0)
+
         while True:
-            draw = luck[1][uplink] * (1 + 7919 * attempt) + 0.618034 * queue.uplinks.sequence[uplink]
-            new = (
-                column[start_s < self._window_s]
-                for column in (uplink, attempt, start_s, (draw * network.channels).astype(np.int64) % network.channels)
-            )
-            frames = Frames(*map(np.concatenate, zip(vars(frames).values(), new, strict=True)))
-            repeated = np.pad(repeated, (0, len(frames.uplink) - len(repeated)))
-            gateway, stage = self._receive(frames, node[frames.uplink], airtime_s[frames.uplink], gateways_down)
-            again = (gateway < 0) & ~repeated & (frames.attempt + 1 < self._tries[node[frames.uplink]])
-            if not again.any():
-                return frames, gateway, stage
-            repeated |= again
-            uplink, attempt = frames.uplink[again], frames.attempt[again] + 1
-            back_off_s = np.interp(luck[0, uplink] * 104729 * attempt % 1, (0, 1), _BACK_OFF_S)
-            start_s = frames.start_s[again] + turn_s[uplink] + back_off_s
+            # Odd multipliers turn one draw into others that are as good as independent.
+            draw = scheduled.luck * (1 + 7919 * tried) + 0.618034 * queue.uplinks.sequence
+            frames = Frames(node, (draw * channels).astype(np.int64) % channels, start_s, start_s + airtime_s)
+            begun, settled = start_s < self._settled_s, frames.end_s <= self._settled_s
+            outcomes = self._air.receive(frames.only(begun) + past, gateways_down)
+            gateway[begun], stage[begun] = (outcome[: begun.sum()] for outcome in outcomes)
+            again = np.flatnonzero(settled & (gateway < 0) & (tries_left > 1))
+            back_off_s = np.interp(scheduled.luck[again] * 104729 * (tried[again] + 1) % 1, (0, 1), _BACK_OFF_S)
+            next_s = start_s[again] + turn_s[again] + back_off_s
+            in_time = next_s < scheduled.until_s[again]
+            again = again[in_time]
+            if not len(again):
+                break
+            meter_confirmed(again)
+            past += Frames(*(column[again] for column in vars(frames).values()))
+            start_s[again] = next_s[in_time]
+            tried[again] += 1
+            tries_left[again] -= 1
 
-    def _receive(self, frames: Frames, node: Ints, airtime_s: Floats, gateways_down: Bools) -> tuple[Ints, Ints]:
-        coverage, network = self.coverage, self._network
-        by_start, gateways = np.argsort(frames.start_s), coverage.gateway.shape[1]
-        listeners = coverage.gateway.take(node[by_start], 0)
-        heard = np.flatnonzero(coverage.audible.take(node[by_start], 0) & ~gateways_down[listeners])
-        frame, gateway = by_start[heard // gateways], listeners.take(heard)
-        power_dbm = coverage.power_dbm.take(node[by_start], 0).take(heard)
-        start_s = frames.start_s[frame]
-        end_s = start_s + airtime_s[frame]
-        followed = ~lora.crowded_out(gateway, start_s, end_s, network.demodulators)
-        lane = gateway * network.channels * 6 + (frames.channel * 6 + self._sf[node] - 7)[frame]
-        rival_dbm = lora.strongest_rival_dbm(lane, start_s, end_s, power_dbm)
-        clear = followed & (
-            np.isinf(rival_dbm) if network.capture == "off" else power_dbm - rival_dbm >= network.capture
-        )
-        through, stage = np.full(len(node), -1), np.zeros(len(node), np.int64)
-        through[frame[clear][::-1]] = gateway[clear][::-1]  # the best heard is written last
-        stage[frame] = 1
-        stage[frame[followed]] = 2
-        return through, stage
-
-    def _forward(self, meters: Meters, delivered: Uplinks, gateway: Ints) -> list[Message]:
-        messages: list[Message] = []
-        for name, which, payloads in self._formats.encode(delivered):
-            node = delivered.node[which]
-            meters.add("mqtt_bytes", node, payloads.sizes + BATCH_ENTRY_BYTES)
-            numbers, firsts, batches = zip(*encode_batches(gateway[which], node, payloads), strict=True)
-            topics, qos = [self._gateway_topics[name][number] for number in numbers], int(self.qos[0])
-            messages += [Message(topic, batch, qos) for topic, batch in zip(topics, batches, strict=True)]
-            # A PUBLISH's own bytes go to the first node in it, so that the meters stay whole numbers.
-            topic_bytes, sizes = (np.fromiter(map(len, parts), np.int64) for parts in (topics, batches))
-            meters.add(
-                "mqtt_bytes", np.array(firsts), publish_bytes(topic_bytes, sizes, qos) - sizes + BATCH_HEAD_BYTES
-            )
-        return messages
+        meter_confirmed(np.flatnonzero(settled & self.confirmed[node]))
+        np.maximum.at(self._free_s, node[settled], (start_s + turn_s)[settled])
+        unsettled_s = start_s[~settled].min(initial=np.inf)
+        self._lingering = past.only(past.end_s > unsettled_s) + frames.only(settled & (frames.end_s > unsettled_s))
+        last = replace(scheduled, queue=replace(queue, due_s=start_s, tried=tried), tries_left=tries_left)
+        return last, frames.end_s, gateway, stage
 
     def under_way(self) -> Ints:
-        return NOTHING.node
+        return self._scheduled.queue.node

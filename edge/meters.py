@@ -30,5 +30,8 @@ class Meters:
 
 
 def deployment_meters(nodes: int) -> Meters:
-    """`latency_s` sums the delay of delivered uplinks. `lost_buffered` is what nodes hold now."""
+    """Return meters that start with `COSTS`.
+
+    `latency_s` sums the delay of delivered uplinks. `lost_buffered` is what is held or under way now.
+    """
     return Meters(nodes, (*COSTS, "retries", "latency_s", *(f"lost_{cause}" for cause in LOSS_CAUSES)))

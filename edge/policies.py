@@ -21,6 +21,12 @@ def deltas(layout: Layout, policies: Choice[Policy]) -> Floats:
     return table[policies.of[layout.station_of], layout.quantity_of]
 
 
+def slots_an_uplink(policies: Choice[Policy]) -> Ints:
+    """Return the fewest slots from one of each node's uplinks to its next."""
+    batches = policies.each("type") == "batch"
+    return np.asarray(np.where(batches, policies.each("size"), policies.each("every")))
+
+
 def uplinks_of(layout: Layout, meters: Meters, channel: Ints, slot: Ints, value: Floats, time_s: int) -> Uplinks:
     """An uplink for each node that has readings here, numbered and counted. The readings come sorted by node."""
     owner = layout.station_of[channel]
@@ -95,8 +101,3 @@ class Reporter:
         order = np.argsort(self._node[column], kind="stable")
         slots, scratch = slot + 1 + row[order] - len(self._held), Meters(len(self._layout.stations))
         return uplinks_of(self._layout, scratch, column[order] + self._span.start, slots, values[column[order]], time_s)
-
-    @property
-    def slots_an_uplink(self) -> Ints:
-        """By channel, at the least."""
-        return np.asarray(self.batch * self._every)

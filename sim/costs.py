@@ -12,6 +12,7 @@ from thinsense.city.layout import Layout
 from thinsense.city.notes import some
 from thinsense.city.times import DAY_S
 from thinsense.core.dmf.selection import Costs
+from thinsense.edge.deployment import Deployment
 from thinsense.edge.fleet import Fleet
 from thinsense.edge.outlay import daily_bytes, daily_energy
 
@@ -32,16 +33,16 @@ _FACTORS = {
 
 def costs_of(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
     """Return what each channel costs in a day, under its node's own policy."""
-    return _costs(fleet, measure, prices, baseline=False)
+    return _costs(fleet, measure, prices, fleet.design)
 
 
 def baseline_cost(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> float:
     """Return a day's cost with every node on and reporting every slot, over the same links."""
     everything = np.ones(len(fleet.layout.channels), bool)
-    return _costs(fleet, measure, prices, baseline=True).total(everything)
+    return _costs(fleet, measure, prices, fleet.baseline).total(everything)
 
 
-def _costs(fleet: Fleet, measure: str, prices: Mapping[str, float], baseline: bool) -> Costs:
+def _costs(fleet: Fleet, measure: str, prices: Mapping[str, float], deployment: Deployment) -> Costs:
     layout = fleet.layout
     if measure not in get_args(Measure):
         raise InputError(f"there is no cost {measure!r}; choose from {', '.join(get_args(Measure))}")
@@ -49,12 +50,13 @@ def _costs(fleet: Fleet, measure: str, prices: Mapping[str, float], baseline: bo
         raise InputError("prices count only where the cost is money; add --cost money")
     if measure == "readings":
         per_day = np.array([DAY_S / grid.period_s for grid in layout.grids])[layout.group_of]
-        return Costs([(np.arange(len(per_day)), per_day)])
+        every = deployment.policies.each("every")[layout.station_of]
+        return Costs([(np.arange(len(per_day)), per_day / every)])
     if measure == "nodes":
         return Costs([(layout.station_of, np.ones(len(layout.stations)))])
     if measure == "money":
         return _priced(layout, prices)
-    return Costs(daily_bytes(fleet, baseline) if measure == "bytes" else daily_energy(fleet, baseline))
+    return Costs(daily_bytes(fleet, deployment) if measure == "bytes" else daily_energy(fleet, deployment))
 
 
 def _priced(layout: Layout, prices: Mapping[str, float]) -> Costs:

@@ -5,50 +5,26 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from fleet_rig import LOOPS, frames_on_air, lost, play, total
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rig import small_city
 
-from thinsense.broker.uplinks import Uplinks
 from thinsense.city.errors import InputError
-from thinsense.core.ingest import Ingest
 from thinsense.edge.lora import airtime_s
-from thinsense.edge.lorawan import Lorawan
-from thinsense.edge.meters import LOSS_CAUSES
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.stage import open_stage
 
-LOOPS = {"mix": {"loop": 1}, "width": "1km"}
 
-
-def play(**values):
-    """The fleet afterwards, and every uplink that reached the broker."""
-    simulation = Simulation(open_stage(small_city(**{"keep": "all", "duration": "6h", **values})))
-    ingest, heard = Ingest(simulation.stage.layout, simulation.topics), []
-    while simulation.next_s:
-        step = simulation.step()
-        ingest.closed_s = step.after_s
-        ingest.receive(step.messages, 0)
-        heard += ingest.steps.inboxes.pop(step.time_s).uplinks if step.uplinks else []
-    assert not any(ingest.rejected.values())
-    return simulation.fleet, Uplinks.join(heard)
-
-
-def total(fleet, meter):
-    return fleet.meters[meter].sum()
-
-
-def lost(fleet):
-    return {cause: total(fleet, f"lost_{cause}") for cause in LOSS_CAUSES if total(fleet, f"lost_{cause}")}
-
-
-@pytest.mark.parametrize("nodes", [300, 1200, 3000])
-def test_with_capture_off_delivery_follows_pure_aloha(nodes):
+@pytest.mark.parametrize(("nodes", "spread_s"), [(100, 60), (300, 300), (1200, 300), (3000, 300)])
+def test_with_capture_off_delivery_follows_pure_aloha(nodes, spread_s):
+    """A few nodes send within the core's wait. Many spread over their whole period."""
     network = {"gateways": 1, "channels": 1, "capture": "off", "shadowing": "0dB", "demodulators": 1000}
     fleet, heard = play(synthetic={"nodes": nodes, **LOOPS}, devices=[{"link": "lorawan"}], lorawan=network)
-    load = nodes * airtime_s(7, 10 + 13) / 300
-    assert len(heard) / total(fleet, "uplinks") == pytest.approx(np.exp(-2 * load), abs=0.02)
-    assert set(lost(fleet)) == {"collision"}
+    load = nodes * airtime_s(7, 10 + 13) / spread_s
+    settled = total(fleet, "uplinks") - total(fleet, "lost_buffered")
+    assert len(heard) / settled == pytest.approx(np.exp(-2 * load), abs=0.015)
+    assert set(lost(fleet)) - {"buffered"} == {"collision"}
 
 
 def test_capture_more_gateways_and_confirmation_each_deliver_more():
@@ -131,24 +107,12 @@ def test_sent_is_delivered_plus_lost_and_energy_drawn_is_the_sum_of_its_uses(dev
 @settings(max_examples=15)
 @given(st.integers(9, 12), st.booleans(), st.sampled_from([0, 40]), st.integers(0, 99))
 def test_no_node_exceeds_its_duty_cycle_even_with_repeats_and_a_backlog(sf, confirmed, buffer, seed):
-    sent, contend = [], Lorawan._contend
-
-    def watched(self, queue, airtime, time_s, down):
-        frames, *rest = contend(self, queue, airtime, time_s, down)
-        sent.append(
-            pd.DataFrame(
-                {"node": queue.node[frames.uplink], "start": time_s + frames.start_s, "airtime": airtime[frames.uplink]}
-            )
-        )
-        return frames, *rest
-
     devices = [{"link": {"type": "lorawan", "sf": sf, "confirmed": confirmed}, "buffer": buffer}]
     faults = [
         {"select": "all", "type": "blackout", "duration": "1h"},
         {"select": "gateway-1", "start": "2h", "duration": "20min"},
     ]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Lorawan, "_contend", watched)
+    with frames_on_air() as frames:
         play(
             synthetic={"nodes": 20, **LOOPS},
             duration="3h",
@@ -157,9 +121,9 @@ def test_no_node_exceeds_its_duty_cycle_even_with_repeats_and_a_backlog(sf, conf
             seed=seed,
             lorawan={"gateways": 1, "channels": 1},
         )
-    frames = pd.concat(sent).sort_values("start")
-    silence = -frames.groupby("node")["start"].diff(-1)
-    assert len(frames) > 400 and not (silence < 100 * frames["airtime"] - 1e-3).any()
+    frames = frames()
+    silence = -frames.groupby("node")["start_s"].diff(-1)
+    assert len(frames) > 400 and not (silence < 100 * (frames["end_s"] - frames["start_s"]) - 1e-3).any()
 
 
 @settings(max_examples=15)

@@ -1,0 +1,122 @@
+"""The one baseline of cost: every node on, reporting every slot, over the same links."""
+
+import numpy as np
+import pytest
+from fleet_rig import LOOPS, lost, simulation_of, total
+
+from thinsense.edge.meters import COSTS
+from thinsense.sim.costs import baseline_cost, costs_of
+
+CONFIRMED = {"type": "lorawan", "confirmed": True}
+LINKS = [
+    {"link": "lorawan"},
+    {"select": "30%", "link": CONFIRMED, "buffer": 3},
+    {"select": "kind=traffic", "link": {"type": "nbiot", "loss": "40%", "latency": "1min"}, "payload": "json"},
+    {"select": "kind=weather", "link": {"type": "wifi", "loss": "20%", "tls": True}},
+]
+TOWN = {"synthetic": {"nodes": 200, "width": "1km"}, "duration": "2h", "lorawan": {"gateways": 2, "channels": 1}}
+
+
+def played(**values):
+    simulation = simulation_of(**values)
+    while simulation.next_s:
+        simulation.step()
+    return simulation.fleet
+
+
+def saving(fleet, meter):
+    return 1 - total(fleet, meter) / fleet.all_on[meter].sum()
+
+
+@pytest.fixture(scope="module")
+def full():
+    return played(**TOWN, devices=LINKS)
+
+
+def test_with_every_node_on_nothing_is_saved_whatever_is_lost_or_repeated(full):
+    assert {"link", "collision"} <= set(lost(full)) and total(full, "retries") > 100
+    table, totals = full.table(), full.totals()
+    for meter in COSTS:
+        assert table[f"all_on_{meter}"].tolist() == pytest.approx(table[meter].tolist())
+        assert totals[f"all_on_{meter}"] == pytest.approx(
+            table.groupby(full.layout.stations["kind"])[meter].sum().to_dict()
+        )
+
+
+@pytest.mark.parametrize(
+    ("device", "values"),
+    [
+        ({"policy": {"every": 4}}, {}),
+        ({"policy": {"type": "delta", "delta": {"speed": 5}}}, {}),
+        ({"select": "kind=loop", "policy": "batch"}, {}),
+        ({"supply": {"type": "battery", "capacity": "1kJ"}}, {}),
+        ({}, {"keep": "30%"}),
+        ({}, {"faults": [{"select": "50%"}, {"select": "gateway-1"}, {"select": "all", "type": "noisy"}]}),
+        ({}, {"faults": [{"select": "all", "type": "blackout", "start": "1h"}]}),
+    ],
+)
+def test_the_baseline_is_the_same_whatever_the_design(full, device, values):
+    fleet = played(**TOWN, devices=[*LINKS, device], **values)
+    assert saving(fleet, "link_bytes") > 0.03
+    for meter in COSTS:
+        assert fleet.all_on[meter] == pytest.approx(full.meters[meter])
+
+
+@pytest.mark.parametrize("link", ["nbiot", {"type": "lorawan", "sf": 12}])
+def test_one_slot_in_four_saves_three_quarters(link):
+    """At SF12 the duty cycle would not allow every slot, which must not shrink the saving."""
+    synthetic = {"nodes": 4, **LOOPS, "periods": {"loop": "1min"}}
+    fleet = played(synthetic=synthetic, duration="2h", devices=[{"link": link, "policy": {"every": 4}}])
+    for meter in ("uplinks", "readings", "link_bytes", "radio_j"):
+        assert saving(fleet, meter) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("channels", [8, 1])
+def test_a_large_lorawan_city_with_every_node_on_saves_nothing_either(channels):
+    network = {"gateways": 4, "channels": channels}
+    fleet = played(synthetic={"nodes": 4000, **LOOPS}, duration="4h", devices=[{"link": "lorawan"}], lorawan=network)
+    assert total(fleet, "lost_collision") > 0.01 * total(fleet, "uplinks")
+    assert [saving(fleet, meter) for meter in COSTS if meter != "mqtt_bytes"] == pytest.approx([0] * 7, abs=1e-9)
+    assert abs(saving(fleet, "mqtt_bytes")) < 0.003
+
+
+def test_a_real_device_is_no_saving():
+    fleet = played(duration="2h", live={"nodes": "kind=loop&50%, kind=air"})
+    for meter in ("uplinks", "link_bytes", "sensing_j", "idle_j"):
+        assert saving(fleet, meter) == pytest.approx(0)
+
+
+SPENT = {
+    "bytes": lambda meters: meters["link_bytes"].sum(),
+    "energy": lambda meters: meters.energy_j().sum(),
+    "readings": lambda meters: meters["readings"].sum(),
+}
+
+
+@pytest.mark.parametrize("link", ["wifi", {"type": "nbiot", "loss": "50%"}, "lorawan", CONFIRMED])
+def test_a_plan_prices_the_baseline_as_a_run_meters_it(link):
+    fleet = played(
+        synthetic={"nodes": 120, "mix": {"loop": 3, "air": 1}, "width": "1km"},
+        duration="4h",
+        devices=[{"link": link, "policy": {"every": 4}}],
+        lorawan={"gateways": 1, "channels": 1},
+        sensors={"loop": {"quantities": ["speed"], "reading": "10mJ"}, "voc": {"quantities": ["toluene"]}},
+    )
+    for measure, spent in SPENT.items():
+        assert baseline_cost(fleet, measure, {}) == pytest.approx(6 * spent(fleet.all_on), rel=0.025)
+        if link != CONFIRMED:  # whose repeats are priced as in the baseline's fuller air
+            design = costs_of(fleet, measure, {}).total(fleet.kept)
+            assert design == pytest.approx(6 * spent(fleet.meters), rel=0.025)
+    assert baseline_cost(fleet, "nodes", {}) == 120
+    assert baseline_cost(fleet, "money", {"loop": 2, "air": 5, "no2": 1}) == 90 * 2 + 30 * 6
+
+
+def test_a_plan_prices_each_channel_and_each_batch_by_its_bytes():
+    """A frame is 13 bytes and a payload's head 6. A slot adds an age, a mask and 2 bytes a value."""
+    devices = [{"link": "lorawan"}, {"select": "weather-2", "policy": {"type": "batch", "size": 3}}]
+    fleet = simulation_of(synthetic={"nodes": 2, "mix": {"weather": 1}, "width": "500m"}, devices=devices).fleet
+    costs, channels = costs_of(fleet, "bytes", {}), fleet.layout.channels
+    two = channels["quantity"].isin(["temperature", "humidity"]).to_numpy()
+    first = np.asarray(fleet.layout.station_of == 0)
+    assert costs.total(two & first) == pytest.approx(24 * (13 + 6 + 2 + 4))
+    assert costs.total(two & ~first) == pytest.approx(8 * (13 + 6 + 3 * (2 + 4)))

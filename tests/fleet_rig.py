@@ -1,0 +1,58 @@
+"""Plays the simulator alone, and decodes its messages as the core would."""
+
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+from rig import small_city
+
+from thinsense.broker.uplinks import Uplinks
+from thinsense.core.ingest import Ingest
+from thinsense.edge.air import Air
+from thinsense.edge.baseline_lorawan import BaselineLorawan
+from thinsense.edge.link import NOTHING, Carried
+from thinsense.edge.meters import LOSS_CAUSES
+from thinsense.sim.simulation import Simulation
+from thinsense.sim.stage import open_stage
+
+LOOPS = {"mix": {"loop": 1}, "width": "1km"}
+
+
+def simulation_of(**values):
+    return Simulation(open_stage(small_city(**{"keep": "all", "duration": "6h", **values})))
+
+
+def play(**values):
+    """The fleet afterwards, and every uplink that reached the broker."""
+    simulation = simulation_of(**values)
+    ingest, heard = Ingest(simulation.stage.layout, simulation.topics), []
+    while simulation.next_s:
+        step = simulation.step()
+        ingest.closed_s = step.after_s
+        ingest.receive(step.messages, 0)
+        heard += ingest.steps.inboxes.pop(step.time_s).uplinks if step.uplinks else []
+    assert not any(ingest.rejected.values())
+    return simulation.fleet, Uplinks.join(heard)
+
+
+def total(fleet, meter):
+    return fleet.meters[meter].sum()
+
+
+def lost(fleet):
+    return {cause: total(fleet, f"lost_{cause}") for cause in LOSS_CAUSES if total(fleet, f"lost_{cause}")}
+
+
+@contextmanager
+def frames_on_air():
+    """Gives a function that lists, in order of start, every frame that the design has transmitted."""
+    seen, receive = [], Air.receive
+
+    def listened(self, frames, gateways_down):
+        seen.append(pd.DataFrame(vars(frames), copy=True))
+        return receive(self, frames, gateways_down)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Air, "receive", listened)
+        patch.setattr(BaselineLorawan, "carry", lambda *_: Carried(NOTHING.uplinks, list, NOTHING))
+        yield lambda: pd.concat(seen).drop_duplicates().sort_values("start_s", ignore_index=True)
