@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from thinsense.cli.options import DataOptions, ModelFolder, ModelOut, Seed, TableOut, check_output, expanded
+from thinsense.cli.options import DataOptions, Force, ModelFolder, ModelOut, Seed, TableOut, expanded
 from thinsense.cli.progress import Bar
 from thinsense.cli.tables import console, show_congestion
 
@@ -30,13 +30,16 @@ def train(
         str | None, Option(metavar="SELECTOR", help="Of over 500 detectors, those to forecast.")
     ] = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Train a forecaster of the next hour, for the city, its districts and its detectors."""
+    from thinsense.city.readers import files_read
     from thinsense.core.congestion.tasks import train_congestion
     from thinsense.core.congestion.text import DEFAULT_ENCODER
     from thinsense.core.model_folder import check_destination
 
-    check_destination(output)
+    options = reading.read_options()
+    check_destination(output, "congestion", files_read(speeds, reports, options=options), force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
         training = train_congestion(
@@ -45,11 +48,11 @@ def train(
             model=model,
             encoder=encoder or DEFAULT_ENCODER,
             detectors_shown=detectors,
-            options=reading.read_options(),
+            options=options,
             seed=seed,
             watch=bar.task,
         )
-    training.model.save(output)
+    training.model.save(output, force=force)
     console.print(f"Held out from {training.held_out_from[:10]}:")
     show_congestion(training.scores.to_dict("index"))
     console.print(f"\nThe model, trained on all the data, is in {output}")
@@ -58,16 +61,24 @@ def train(
 @app.command()
 @expanded
 def predict(
-    model: ModelFolder, speeds: Speeds, output: TableOut, reading: DataOptions, reports: Reports = None
+    model: ModelFolder,
+    speeds: Speeds,
+    output: TableOut,
+    reading: DataOptions,
+    reports: Reports = None,
+    force: Force = False,
 ) -> None:
     """Forecast from every time in the data, with no look ahead."""
-    from thinsense.city.readers import write_table
+    from thinsense.city.readers import files_read, write_table
+    from thinsense.city.readers.written import FORECASTS, check_table
     from thinsense.core.congestion.tasks import predict_congestion
+    from thinsense.core.model_folder import model_files
 
-    check_output(output, speeds, reports)
+    options = reading.read_options()
+    check_table(output, FORECASTS, [*files_read(speeds, reports, options=options), *model_files(model)], force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
-        table = predict_congestion(model, speeds, reports, options=reading.read_options(), watch=bar.task)
+        table = predict_congestion(model, speeds, reports, options=options, watch=bar.task)
         bar.task("Writing", 0)
         write_table(table, output)
     console.print(f"Wrote {len(table):,} forecasts to {output}")

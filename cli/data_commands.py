@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from thinsense.city.notes import some
-from thinsense.cli.options import DataOptions, TableOut, check_output, expanded
+from thinsense.cli.options import DataOptions, Force, TableOut, expanded
 from thinsense.cli.progress import Bar
 from thinsense.cli.tables import console, show_frame, show_table
 
@@ -75,11 +75,12 @@ def _printable(text: str) -> str:
 
 @app.command()
 @expanded
-def convert(data: Files, output: TableOut, reading: DataOptions) -> None:
+def convert(data: Files, output: TableOut, reading: DataOptions, force: Force = False) -> None:
     """Write the standard table: time, station, quantity, value."""
     from thinsense.city import readers
+    from thinsense.city.readers.written import CONVERTED, check_table
 
-    check_output(output, reading.stations, reading.graph)
+    check_table(output, CONVERTED, readers.files_read(data, options=reading.read_options()), force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
         table = readers.convert(data, output, options=reading.read_options())
@@ -96,13 +97,16 @@ def download(
         list[str] | None, Option(metavar="NAME,...", help="Of madrid: air, weather, noise and, if named, traffic.")
     ] = None,
     mirror: Annotated[str | None, Option(metavar="URL", help="A server to ask in place of the publishers'.")] = None,
+    force: Force = False,
 ) -> None:
     """Download a public data set. Files that are already there are kept."""
     from thinsense.city import downloads
 
     parts = [one.strip() for given in part or [] for one in given.split(",")]
     with Bar() as bar:
-        folder = downloads.download(name, output, start=start, end=end, parts=parts, mirror=mirror, watch=bar.task)
+        folder = downloads.download(
+            name, output, start=start, end=end, parts=parts, mirror=mirror, force=force, watch=bar.task
+        )
     console.print(
         f"{name} is in {folder}. Give that folder as {'--reports' if name == 'nyc-311' else 'DATA or --data'}."
     )

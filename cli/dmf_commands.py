@@ -9,12 +9,12 @@ from thinsense.city.errors import InputError
 from thinsense.cli.options import (
     Data,
     DataOptions,
+    Force,
     ModelFolder,
     ModelOut,
     ScenarioOptions,
     Seed,
     TableOut,
-    check_output,
     expanded,
     numbers,
 )
@@ -34,13 +34,15 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train a model that estimates any sensor from the others."""
+    from thinsense.city.readers import files_read
     from thinsense.core.dmf import tasks
     from thinsense.core.model_folder import check_destination
 
-    check_destination(output)
+    options = reading.read_options()
+    check_destination(output, "dmf", files_read(data, options=options))
     with Bar() as bar:
         bar.task("Reading the data", 0)
-        training = tasks.train(data, model, options=reading.read_options(), seed=seed, watch=bar.task)
+        training = tasks.train(data, model, options=options, seed=seed, watch=bar.task)
     training.model.save(output)
     console.print(
         f"Mean absolute error from {training.held_out_from[:10]} on, with each station silent on one day in five:"
@@ -61,15 +63,18 @@ def train(
 
 @app.command()
 @expanded
-def fill(model: ModelFolder, data: Data, output: TableOut, reading: DataOptions) -> None:
+def fill(model: ModelFolder, data: Data, output: TableOut, reading: DataOptions, force: Force = False) -> None:
     """Estimate every reading that the data lacks, with a 90 % band."""
-    from thinsense.city.readers import write_table
+    from thinsense.city.readers import files_read, write_table
+    from thinsense.city.readers.written import FILLED, check_table
     from thinsense.core.dmf import tasks
+    from thinsense.core.model_folder import model_files
 
-    check_output(output, data)
+    options = reading.read_options()
+    check_table(output, FILLED, [*files_read(data, options=options), *model_files(model)], force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
-        table = tasks.fill(model, data, options=reading.read_options(), watch=bar.task)
+        table = tasks.fill(model, data, options=options, watch=bar.task)
         write_table(table, output)
     estimated = int((table["source"] == "estimated").sum())
     console.print(f"Wrote {len(table) - estimated:,} measured and {estimated:,} estimated readings to {output}")
@@ -96,19 +101,27 @@ def plan(
     ] = None,
     data: Annotated[Path | None, Option(metavar="PATH", help="The real data of a scenario.")] = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Choose which sensors to keep, for a budget or a largest error."""
-    from thinsense.dashboards.page import check_page
+    from thinsense.city.outputs import check_file
+    from thinsense.city.readers import files_read
+    from thinsense.dashboards.page import PLAN_CHART
     from thinsense.dashboards.plan_report import ERROR_HEADERS, feasibility, write_plan_report
     from thinsense.sim import planning
+    from thinsense.sim.plan_file import PLAN
 
-    if output.suffix not in (".yaml", ".yml") or output.resolve() == Path(source).resolve():
-        raise InputError(f"a plan cannot be written to {output}; give -o a new name that ends in .yaml")
-    check_page(page := output.with_suffix(".html"))
+    if output.suffix not in (".yaml", ".yml"):
+        raise InputError(f"a plan cannot be written to {output}; give -o a name that ends in .yaml")
+    options, given = reading.read_options(), ScenarioOptions(source, data)
+    scenario = given.resolve(reading) if planning.is_scenario(source) or data else None
+    inputs = given.files(scenario) if scenario else files_read(source, options=options)
+    check_file(output, PLAN, inputs, force)
+    check_file(page := output.with_suffix(".html"), PLAN_CHART, inputs, force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
         made = planning.plan(
-            ScenarioOptions(source, data).resolve(reading) if planning.is_scenario(source) or data else source,
+            scenario or source,
             budget,
             numbers(max_error, "--max-error"),
             target=[name.strip() for name in target.split(",") if name.strip()],
@@ -118,11 +131,11 @@ def plan(
             require=require,
             spare=spare,
             audit=audit,
-            options=reading.read_options(),
+            options=options,
             seed=seed,
             watch=bar.task,
         )
-    made.plan.save(output)
+    made.plan.save(output, force=force)
     write_plan_report(made, page)
     city = "the synthetic city" if made.synthetic else "the data"
     console.print(f"Errors on {city} from {made.measured_from[:10]} on, which the choice did not see:")

@@ -21,6 +21,7 @@ Data = Annotated[Path, Argument(help="A file or a folder of readings.", show_def
 ModelFolder = Annotated[Path, Argument(help="A trained model's folder.", show_default=False)]
 ModelOut = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder for the model.")]
 TableOut = Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .csv, .csv.gz or .parquet file.")]
+Force = Annotated[bool, Option("--force", help="Replace what is not an earlier output of this kind. Never an input.")]
 Seed = Annotated[int, Option(min=0, max=(1 << 32) - 1, metavar="N", help="One seed gives one result.")]
 Selector = Annotated[str, Argument(help="all, an id, a glob, kind=, district=, quantity=, 30%, or a comma list.")]
 
@@ -41,12 +42,6 @@ def numbers(items: list[str] | None, option: str) -> dict[str, float]:
     if not all(value >= 0 for value in found.values()):
         raise InputError(f"{option} takes NAME=NUMBER, with no number under zero, not {','.join(items or [])!r}")
     return found
-
-
-def check_output(path: Path, *inputs: Path | None) -> None:
-    from thinsense.city.readers.writer import check_table_name
-
-    check_table_name(path, *inputs)
 
 
 def _reading(text: str, metavar: str | None = None) -> Any:
@@ -130,6 +125,13 @@ class ScenarioOptions:
             "faults": faults,
         }
         return anchored(scenario.with_values({k: v for k, v in values.items() if v is not None}), Path())
+
+    def files(self, resolved: "Scenario") -> list[Path]:
+        """Return each file that the command reads, given the scenario that `resolve` made."""
+        from thinsense.sim.inputs import input_files, scenario_files
+
+        plans = [Path(self.keep).expanduser()] if self.keep else []
+        return [*scenario_files(self.scenario or "demo"), *plans, *input_files(resolved).values()]
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from thinsense.cli.options import DataOptions, expanded
+from thinsense.cli.options import DataOptions, Force, expanded
 from thinsense.cli.progress import Bar
 from thinsense.cli.tables import console, show_table
 
@@ -18,12 +18,12 @@ Quick = Annotated[bool, Option("--quick", help="Thinner and shorter sweeps.")]
 
 @app.command()
 @expanded
-def dmf(data: Data, out: Out, reading: DataOptions, quick: Quick = False) -> None:
+def dmf(data: Data, out: Out, reading: DataOptions, quick: Quick = False, force: Force = False) -> None:
     """Data-driven Modality Fusion: weather, traffic and noise from pollutants."""
     from thinsense.studies.dmf import reproduce_dmf, summary
 
     with Bar() as bar:
-        errors = reproduce_dmf(data, out, quick, reading.read_options(), bar.task)["errors"]
+        errors = reproduce_dmf(data, out, quick, reading.read_options(), bar.task, force=force)["errors"]
     console.print("Mean absolute error, as a percentage of each quantity's range:")
     for protocol in errors["protocol"].unique():
         table = summary(errors, protocol).T
@@ -44,14 +44,15 @@ def congestion(
     encoder: Annotated[
         str, Option(metavar="NAME", help="A hub name or a folder. Its pooled output embeds the reports.")
     ] = "google-bert/bert-base-uncased",
+    force: Force = False,
 ) -> None:
     """Text and sensor fusion: the city's next congestion level from speeds and reports."""
     from thinsense.studies.congestion import reproduce_congestion, summary
 
     with Bar() as bar:
-        scores = reproduce_congestion(data, out, quick, reports, reading.read_options(), bar.task, encoder)["scores"]
+        tables = reproduce_congestion(data, out, quick, reports, reading.read_options(), bar.task, encoder, force=force)
     console.print("The city's next level, on the paper's protocol, which is not causal. Its figures are for METR-LA.")
-    table = summary(scores)[["accuracy", "macro_f1", "paper_accuracy", "paper_macro_f1"]]
+    table = summary(tables["scores"])[["accuracy", "macro_f1", "paper_accuracy", "paper_macro_f1"]]
     show_table(
         ["model", "accuracy", "macro-F1", "paper's accuracy", "paper's macro-F1"],
         table.map("{:.3f}".format, na_action="ignore").itertuples(),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from thinsense.city.errors import InputError
-from thinsense.cli.options import DataOptions, ScenarioOptions, expanded
+from thinsense.cli.options import DataOptions, Force, ScenarioOptions, expanded
 from thinsense.cli.progress import Bar
 from thinsense.cli.tables import console, figure, show_table
 
@@ -32,21 +32,27 @@ def sweep(
     replications: Annotated[int, Option(min=1, metavar="N", help="Seeds for each point of the grid.")] = 3,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Local processes. By default, one a core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    force: Force = False,
 ) -> None:
     """Run a scenario over a grid of its keys, and give one table with confidence intervals."""
+    from thinsense.dashboards.page import SWEEP_FILES
     from thinsense.dashboards.sweep_report import write_sweep_report
     from thinsense.sim import sweeps
+    from thinsense.sim.sweep_folder import check_sweep_folder
 
-    values = dict(map(_values, grid or []))
+    values, resolved = dict(map(_values, grid or [])), scenario.resolve(reading)
+    inputs = [*scenario.files(resolved), *sweeps.grid_files(resolved, values)]
+    check_sweep_folder(out, SWEEP_FILES, inputs, force)
     with Bar() as bar:
         bar.task("Running the sweep", 0)
         done = sweeps.sweep(
-            scenario.resolve(reading),
+            resolved,
             values,
             out,
             replications=replications,
             workers=workers,
             scheduler=scheduler,
+            force=force,
             watch=bar.task,
         )
     write_sweep_report(done, out)

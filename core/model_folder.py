@@ -1,8 +1,7 @@
 """A model on disk: `model.json` and `weights.safetensors`. Opening one runs no code."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,14 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from thinsense.city.documents import replacing, write_text
+from thinsense.city.documents import replacing
 from thinsense.city.errors import InputError
+from thinsense.city.fingerprints import sha256_of
+from thinsense.city.outputs import Kind, check_folder
 
 FORMAT = 1
+_DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
+_KIND_NAMES = {"dmf": "a model from `train`", "congestion": "a model from `congestion train`"}
 
 Arrays = dict[str, NDArray[Any]]
 Watcher = Callable[[str, float], None]
@@ -36,36 +39,51 @@ def named(prefix: str, arrays: Arrays) -> Arrays:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with replacing(path) as partial:
-        try:
-            safetensors.numpy.save_file(
-                {name: np.array(a, order="C", copy=None) for name, a in arrays.items()}, partial
-            )
-        except safetensors.SafetensorError as error:
-            raise OSError(str(error)) from None
-        partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
+        _save_arrays(partial, arrays)
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _save_arrays(path: Path, arrays: Arrays) -> None:
+    try:
+        safetensors.numpy.save_file({name: np.array(a, order="C", copy=None) for name, a in arrays.items()}, path)
+    except (safetensors.SafetensorError, UnicodeEncodeError) as error:
+        raise OSError(str(error)) from None
+    path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private
 
 
 def model_files(folder: Path) -> list[Path]:
     """Return the paths of the files that make up the model in `folder`."""
-    return [folder / "model.json", folder / "weights.safetensors"]
+    return [folder / _DESCRIPTION, folder / _WEIGHTS]
 
 
-def check_destination(folder: Path) -> None:
-    """A model may replace another model, but nothing else."""
-    if folder.exists() and not (folder / "model.json").is_file() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not a model; name a new folder for it")
+def check_destination(folder: Path, kind: str, inputs: Iterable[Path] = (), force: bool = False) -> None:
+    """Raise InputError unless a model of this kind, `dmf` or `congestion`, may be saved in `folder`."""
+
+    def holds_one(folder: Path) -> bool:
+        description = json.loads((folder / _DESCRIPTION).read_bytes())
+        return isinstance(description, dict) and description.get("kind") == kind
+
+    check_folder(folder, Kind(_KIND_NAMES[kind], holds_one), dict.fromkeys([_DESCRIPTION, _WEIGHTS]), inputs, force)
 
 
-def save_model(folder: Path, kind: str, description: dict[str, Any], arrays: Arrays) -> None:
-    check_destination(folder)
-    write_arrays(weights := folder / "weights.safetensors", arrays)
-    head = {"format": FORMAT, "kind": kind, "sha256": _sha256(weights)}
-    write_text(folder / "model.json", json.dumps({**head, **description}, ensure_ascii=False))
+def save_model(folder: Path, kind: str, description: dict[str, Any], arrays: Arrays, force: bool = False) -> None:
+    """Write a model. Wherever a kill stops this, the folder opens as the old model or as the new one."""
+    check_destination(folder, kind, force=force)
+    weights = folder / _WEIGHTS
+    # The blocks end from the inside out, so model.json is replaced last. Until then it describes
+    # the old weights, which wait under another name.
+    with replacing(folder / _DESCRIPTION) as new_description, replacing(weights) as new_weights:
+        _save_arrays(new_weights, arrays)
+        head = {"format": FORMAT, "kind": kind, "sha256": sha256_of(new_weights)}
+        new_description.write_text(json.dumps({**head, **description}, ensure_ascii=False), "utf-8")
+        if weights.exists():
+            weights.replace(folder / _set_aside(sha256_of(weights)))
+    for old in folder.glob(_set_aside("*")):
+        old.unlink()
+
+
+def _set_aside(sha256: str) -> str:
+    """The name of old weights, while a new model is taking their place."""
+    return f".{_WEIGHTS}.{sha256[:16]}.old"
 
 
 @contextmanager
@@ -80,7 +98,7 @@ def _reading(folder: Path) -> Iterator[None]:
 
 def describe_model(folder: Path, kind: str) -> dict[str, Any]:
     with _reading(folder):
-        description: dict[str, Any] = json.loads((folder / "model.json").read_bytes())
+        description: dict[str, Any] = json.loads((folder / _DESCRIPTION).read_bytes())
         if description["format"] != FORMAT:
             raise InputError(f"the model {folder} has format {description['format']}, not {FORMAT}; upgrade thinsense")
         if description["kind"] != kind:
@@ -93,6 +111,8 @@ def open_model(folder: Path, kind: str) -> Iterator[tuple[dict[str, Any], Arrays
     """A model's description and arrays. If the block finds that they do not fit, the model is called damaged."""
     description = describe_model(folder, kind)
     with _reading(folder):
-        if _sha256(weights := folder / "weights.safetensors") != description["sha256"]:
+        set_aside = folder / _set_aside(description["sha256"])
+        weights = set_aside if set_aside.exists() else folder / _WEIGHTS
+        if sha256_of(weights) != description["sha256"]:
             raise ValueError("the weights are not those that model.json describes")
         yield description, safetensors.numpy.load_file(weights)

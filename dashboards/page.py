@@ -1,5 +1,6 @@
 """A report: one HTML file of prose, tables and charts that opens with no network. All its text stays text."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,11 +13,13 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from thinsense.city.documents import write_text
-from thinsense.city.errors import InputError
+from thinsense.city.outputs import Kind, check_file
 from thinsense.city.readers import write_table
+from thinsense.city.readers.written import table_kind
 from thinsense.dashboards.charts import Chart
 
 _GENERATOR = '<meta name="generator" content="thinsense">'
+_HEAD_BYTES = 4096  # enough for the tags up to the title, which may hold a folder's name
 
 
 @dataclass(frozen=True)
@@ -60,17 +63,31 @@ class Section:
     blocks: Sequence[Block]
 
 
-def check_page(path: Path) -> None:
-    """A report may replace another report, but nothing else."""
-    try:
+def page_kind(name: str, title: str) -> Kind:
+    """Return the kind of the pages from `write_page` whose title matches the pattern `title`."""
+
+    def recognises(path: Path) -> bool:
         with path.open("rb") as page:
-            ours = _GENERATOR.encode() in page.read(512)
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise InputError(f"cannot write {path} ({error.strerror}); choose another place") from None
-    if not ours:
-        raise InputError(f"{path} exists and is not a thinsense report; choose another place")
+            head = page.read(_HEAD_BYTES).decode(errors="replace")
+        return _GENERATOR in head and re.search(f"<title>({title})</title>", head) is not None
+
+    return Kind(name, recognises)
+
+
+PLAN_CHART = page_kind("the chart of a plan", "Which sensors to keep")
+RUN_REPORT = page_kind("a page from `report`", r"Run .*|\d+ runs compared")
+COMPARISON = page_kind("a page from `compare`", "Ways to send less")
+SWEEP_FILES = {
+    "report.html": page_kind("a sweep's report", "A sweep"),
+    "table.csv": table_kind("a sweep's table", "(.*,)?replications(,.*)?"),
+    "cells.csv": table_kind("a sweep's table of runs", "(.*,)?replication,(.*,)?problem(,.*)?"),
+}
+
+
+def check_page(path: Path) -> None:
+    """Raise InputError unless `report` or `compare` may write its page at `path`."""
+    either = Kind("a page from `report` or `compare`", lambda page: RUN_REPORT.is_at(page) or COMPARISON.is_at(page))
+    check_file(path, either)
 
 
 def write_page(
@@ -81,8 +98,10 @@ def write_page(
     subtitle: str = "",
     data: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
-    """Writes the page. Beside it go, as linked CSVs, each table with a `csv` name and each table of `data`."""
-    check_page(path)
+    """Write the page. Beside it go, as linked CSVs, each table with a `csv` name and each table of `data`.
+
+    This replaces what is there, so check each path first, by the rule in `city.outputs`.
+    """
     shown = [block for section in sections for block in section.blocks if isinstance(block, Table)]
     tables = {**{table.csv: table.rows for table in shown if table.csv}, **(data or {})}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)

@@ -1,14 +1,15 @@
 """The files that a scenario's result depends on, and a fingerprint of what they hold."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from thinsense.city.documents import read_yaml
 from thinsense.city.errors import InputError
+from thinsense.city.fingerprints import files_fingerprint
 from thinsense.city.readers import files_read
 from thinsense.core.congestion.text import encoder_files
 from thinsense.core.model_folder import describe_model, model_files
-from thinsense.sim.scenario import Scenario
+from thinsense.sim.scenario import Scenario, packaged
 
 
 def input_files(scenario: Scenario) -> dict[str, Path]:
@@ -32,8 +33,20 @@ def inputs_fingerprint(scenario: Scenario) -> str:
     It changes when a file is edited, added or removed, and not when one is only touched or copied.
     """
     files = input_files(scenario)
-    digests = [(label, _digest(path)) for label, path in files.items()]
-    return hashlib.sha256(repr(digests).encode()).hexdigest()[:16] if files else ""
+    return files_fingerprint(files) if files else ""
+
+
+def scenario_files(source: str | Path | Scenario) -> list[Path]:
+    """Return a scenario's own file and any plan that it names. Loading it takes both in."""
+    keep: object
+    if isinstance(source, Scenario):
+        keep, folder, files = source.keep, Path(), []
+    else:
+        path = packaged().get(str(source)) or Path(source)
+        keep, folder, files = read_yaml(path).get("keep"), path.parent, [path]
+    if isinstance(keep, str) and keep.endswith((".yaml", ".yml")):
+        files.append(folder / Path(keep).expanduser())
+    return files
 
 
 def _is_folder(name: str) -> bool:
@@ -53,12 +66,3 @@ def _encoder(scenario: Scenario) -> str:
 
 def _labelled(key: str, given: Path, files: list[Path]) -> dict[str, Path]:
     return {f"{key}/{file.relative_to(given).as_posix()}": file for file in files}
-
-
-def _digest(path: Path) -> str | None:
-    """None for a file that cannot be read, which its reader reports."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None

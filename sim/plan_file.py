@@ -10,6 +10,7 @@ from thinsense.city.documents import read_yaml, to_yaml, validated, write_text
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import some
+from thinsense.city.outputs import Kind, check_file
 from thinsense.city.units import Format1, Settings
 
 
@@ -33,17 +34,12 @@ class Plan(Settings):
     def load(cls, path: str | Path) -> Self:
         return validated(cls, read_yaml(Path(path)), str(path))
 
-    def save(self, path: str | Path) -> None:
-        write_text(
-            Path(path),
-            to_yaml(
-                {
-                    key: value
-                    for key, value in self.model_dump(mode="json").items()
-                    if value not in ({}, []) or key == "keep"
-                }
-            ),
-        )
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the plan as YAML. Replacing any file but a plan that thinsense wrote needs `force`."""
+        check_file(Path(path), PLAN, force=force)
+        document = self.model_dump(mode="json")
+        stated = {key: value for key, value in document.items() if value not in ({}, []) or key == "keep"}
+        write_text(Path(path), to_yaml(stated))
 
     def channels(self, layout: Layout) -> Bools:
         stations = layout.station_ids.get_indexer(self.keep)
@@ -56,3 +52,12 @@ class Plan(Settings):
         kept = np.isin(layout.station_of, stations)
         kept[dropped] = False
         return kept
+
+
+def _was_saved(path: Path) -> bool:
+    """A plan that `save` wrote starts with its format and lists its stations, one a line."""
+    Plan.load(path)
+    return path.read_text("utf-8").startswith(("format: 1\nkeep:\n- ", "format: 1\nkeep: []\n"))
+
+
+PLAN = Kind("a plan that thinsense wrote", _was_saved)

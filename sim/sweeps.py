@@ -1,13 +1,14 @@
 """`sweep`: a scenario run over a grid of its keys, several times each, here or on a Dask cluster."""
 
-import hashlib
 import itertools
 import json
 import os
+import signal
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,12 @@ import pandas as pd
 
 from thinsense.city.documents import write_text
 from thinsense.city.errors import InputError
+from thinsense.city.notes import note
 from thinsense.core.model_folder import Watcher, unwatched
-from thinsense.core.store import check_unused
+from thinsense.sim.inputs import input_files, scenario_files
 from thinsense.sim.scenario import Scenario, load_scenario
+from thinsense.sim.sweep_folder import cell_path, check_sweep_folder, open_folder, provenance, read_cell
 
-FORMAT = 1
 MAX_CELLS = 100_000
 
 
@@ -35,6 +37,16 @@ class Sweep:
     synthetic: bool
 
 
+@dataclass(frozen=True)
+class _Cell:
+    """One run of a sweep."""
+
+    labels: dict[str, Any]
+    scenario: dict[str, Any]
+    provenance: str
+    path: Path
+
+
 def sweep(
     scenario: str | Path | Scenario,
     grid: Mapping[str, Sequence[Any]],
@@ -43,60 +55,91 @@ def sweep(
     replications: int = 3,
     workers: int | None = None,
     scheduler: str | None = None,
+    force: bool = False,
     watch: Watcher = unwatched,
 ) -> Sweep:
     """Run every combination of the `grid`, whose keys are a scenario's, such as `keep` or `synthetic.nodes`.
 
     Replications take the seeds from the scenario's on. Each result is stored in `out` as it comes, and is
-    not run again. `scheduler` is a Dask scheduler's address; without one, `workers` local processes are used.
+    run again only once an input file or thinsense itself has changed. `out` is new, empty or an earlier
+    sweep's, or with `force` any folder. `scheduler` is a Dask scheduler's address; without one, `workers`
+    local processes are used.
     """
     base, folder = load_scenario(scenario), Path(out)
+    check_sweep_folder(folder, {}, [*scenario_files(scenario), *grid_files(base, grid)], force)
+    cells = _cells(base, grid, replications, folder)
+    open_folder(folder, {"scenario": base.to_dict(), "grid": dict(grid)})
+    figures = {cell.path: stored for cell in cells if (stored := read_cell(cell.path)) is not None}
+    wanted = {cell.path: cell for cell in cells}
+    if len(figures) < len(wanted) and (others := set(folder.glob("cells/*.json")) - wanted.keys()):
+        note(
+            f"{len(others):,} stored runs are kept but not used: they are of other settings, "
+            "of input files that have since changed, or of another version of thinsense"
+        )
+
+    errors: dict[Path, BaseException] = {}
+
+    def run(batch: list[_Cell]) -> None:
+        with _executor(scheduler, min(workers or os.cpu_count() or 1, len(batch))) as executor:
+            futures = {executor.submit(_run_cell, cell.scenario, cell.provenance): cell.path for cell in batch}
+            for future in as_completed(futures):
+                path = futures[future]
+                if error := future.exception():
+                    errors[path] = error
+                else:
+                    figures[path] = future.result()
+                    write_text(path, json.dumps(figures[path]))
+                    watch("Running the sweep", len(figures) / len(wanted))
+
+    if pending := [cell for path, cell in wanted.items() if path not in figures]:
+        run(pending)
+    # A worker that dies takes its neighbours' runs with it, so each gets a second try by itself.
+    for path in [path for path, error in errors.items() if not isinstance(error, InputError)]:
+        run([wanted[path]])
+    problems = {path: str(error).partition("\n")[0] or type(error).__name__ for path, error in errors.items()}
+    rows = [{**cell.labels, **(figures.get(cell.path) or {"problem": problems[cell.path]})} for cell in cells]
+    every = pd.DataFrame(rows).pipe(lambda table: table.assign(problem=table.get("problem")))
+    return Sweep(_summarised(every, list(grid)), every, list(grid), not base.data)
+
+
+def grid_files(base: Scenario, grid: Mapping[str, Sequence[Any]]) -> set[Path]:
+    """Return the files that the runs of a sweep read."""
+    files = set[Path]()
+    for _, point in _points(base, grid):
+        files.update(scenario_files(point), input_files(load_scenario(point)).values())
+    return files
+
+
+def _points(
+    base: Scenario, grid: Mapping[str, Sequence[Any]], replications: int = 1
+) -> Iterator[tuple[dict[str, Any], Scenario]]:
+    """Each point of the grid: its labels in the table, and its scenario."""
     if not 0 < replications * np.prod([len(values) for values in grid.values()], dtype=float) <= MAX_CELLS:
         raise InputError(
             f"a sweep has from 1 to {MAX_CELLS:,} runs; give each key a value, and at least one replication"
         )
+    for values in itertools.product(*grid.values()):
+        chosen = dict(zip(grid, values, strict=True))
+        labels = {
+            key: value if isinstance(value, str | int | float) else json.dumps(value) for key, value in chosen.items()
+        }
+        yield labels, base.with_values(chosen)
+
+
+def _cells(base: Scenario, grid: Mapping[str, Sequence[Any]], replications: int, folder: Path) -> list[_Cell]:
     cells = []
-    for values, n in itertools.product(itertools.product(*grid.values()), range(replications)):
-        point = base.with_values(dict(zip(grid, values, strict=True)))
-        point = load_scenario(point.with_values({"seed": point.seed + n, "speed": "max"}))
+    provenances: dict[tuple[tuple[str, Path], ...], str] = {}  # most points share their files
+    for labels, given in _points(base, grid, replications):
+        point = load_scenario(given)
         if not point.duration and not point.data:
             raise InputError(f"the scenario {base.name} never ends; give the sweep --days")
-        labels = {
-            key: value if isinstance(value, str | int | float) else json.dumps(value)
-            for key, value in zip(grid, values, strict=True)
-        }
-        cells.append(({**labels, "replication": n}, point.to_dict()))
-    paths = [
-        folder / "cells" / f"{hashlib.sha256(json.dumps(cell).encode()).hexdigest()[:16]}.json" for _, cell in cells
-    ]
-    if not (folder / "sweep.json").exists():
-        check_unused(folder)
-    write_text(
-        folder / "sweep.json",
-        json.dumps({"format": FORMAT, "scenario": base.to_dict(), "grid": dict(grid)}, default=str),
-    )
-
-    problems: dict[Path, str] = {}
-    done = sum(path.exists() for path in paths)
-    # A worker that dies takes its neighbours' runs with it, so what failed gets a second try by itself.
-    for alone in (False, True):
-        pending = {path: cell for path, (_, cell) in zip(paths, cells, strict=True) if not path.exists()}
-        for batch in ([[path] for path in pending] if alone else [list(pending)]) if pending else ():
-            with _executor(scheduler, min(workers or os.cpu_count() or 1, len(batch))) as executor:
-                futures = {executor.submit(_run_cell, pending[path]): path for path in batch}
-                for future in as_completed(futures):
-                    if error := future.exception():
-                        problems[futures[future]] = str(error).partition("\n")[0] or type(error).__name__
-                    else:
-                        write_text(futures[future], json.dumps(future.result()))
-                        done += 1
-                        watch("Running the sweep", done / len(paths))
-    rows = [
-        {**labels, **(json.loads(path.read_bytes()) if path.exists() else {"problem": problems[path]})}
-        for (labels, _), path in zip(cells, paths, strict=True)
-    ]
-    every = pd.DataFrame(rows).pipe(lambda table: table.assign(problem=table.get("problem")))
-    return Sweep(_summarised(every, list(grid)), every, list(grid), not base.data)
+        if (files := tuple(input_files(point).items())) not in provenances:
+            provenances[files] = provenance(point)
+        for n in range(replications):
+            document = point.with_values({"seed": point.seed + n, "speed": "max"}).to_dict()
+            path = cell_path(folder, document, provenances[files])
+            cells.append(_Cell({**labels, "replication": n}, document, provenances[files], path))
+    return cells
 
 
 @contextmanager
@@ -104,7 +147,8 @@ def _executor(scheduler: str | None, workers: int) -> Iterator[Executor]:
     if not scheduler:
         import loky
 
-        pool = loky.ProcessPoolExecutor(workers)
+        with _hang_ups_held():
+            pool = loky.ProcessPoolExecutor(workers)
         try:
             yield pool
         finally:
@@ -124,14 +168,35 @@ def _executor(scheduler: str | None, workers: int) -> Iterator[Executor]:
         yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
 
 
-def _run_cell(document: dict[str, Any]) -> dict[str, float]:
+@contextmanager
+def _hang_ups_held() -> Iterator[None]:
+    """Processes that start in this block never get SIGHUP. This one gets it after the block.
+
+    A pool starts a process that cleans up after it, and that has to outlive a closed terminal.
+    """
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
+
+
+def _run_cell(document: dict[str, Any], expected: str) -> dict[str, float]:
     from threadpoolctl import threadpool_limits
 
     from thinsense.sim.direct import run_direct
 
+    # Only the summary is wanted, so the readings need not pile up.
+    scenario = Scenario.model_validate({**document, "retention": "1s"})
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        # Only the summary is wanted, so the readings need not pile up.
-        return run_direct(Scenario.model_validate({**document, "retention": "1s"}), folder).figures()
+        figures = run_direct(scenario, folder).figures()
+    # Checked after the run, so that an edit while it was reading is seen too.
+    if provenance(scenario) != expected:
+        raise InputError(
+            "an input file or thinsense itself changed during the sweep, or differs on a worker; "
+            "run it again, with the same on every machine"
+        )
+    return figures
 
 
 def _summarised(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

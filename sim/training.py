@@ -2,23 +2,28 @@
 
 import hashlib
 import os
-from collections.abc import Callable
-from functools import cache
-from importlib import resources
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
 
+from thinsense.city.documents import write_text
 from thinsense.city.errors import InputError
+from thinsense.city.fingerprints import code_fingerprint, files_fingerprint
 from thinsense.city.layout import Layout
 from thinsense.core.congestion.model import METHODS, CongestionModel, detectors
-from thinsense.core.congestion.text import Encoder, EncoderUnavailable
+from thinsense.core.congestion.text import Encoder, EncoderUnavailable, encoder_files
 from thinsense.core.dmf.model import Model
-from thinsense.core.model_folder import Watcher, describe_model, unwatched
+from thinsense.core.model_folder import Watcher, describe_model, model_files, unwatched
 from thinsense.core.models import ModelFolders
 from thinsense.sim.scenario import Scenario
 from thinsense.sim.stage import Stage, open_stage
+
+# The code that makes models, so that an upgrade never meets a stale one.
+_CODE = ("city/*.py", "core/networks.py", "core/dmf/**/*.py", "core/congestion/**/*.py")
 
 
 def cache_folder() -> Path:
@@ -66,7 +71,10 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> ModelFolders:
                 recording, *span, scenario.congestion, reader, scenario.seed, watch, scenario.detectors
             )
 
-        return _cached(stage, (scenario.congestion, encoder, scenario.detectors), fit)
+        # A trained model gives the city its places and roads.
+        files = model_files(dmf)[:1] if _is_folder(scenario.model) else []
+        files += encoder_files(encoder) if encoder else []
+        return _cached(stage, (scenario.congestion, encoder, scenario.detectors, _fingerprint(files)), fit)
 
     try:
         return ModelFolders(dmf, congestion(None if scenario.encoder == "none" else scenario.encoder), None)
@@ -87,27 +95,45 @@ def _dmf(stage: Stage, method: str, watch: Watcher) -> Path:
 
 
 def _cached(stage: Stage, what: object, fit: Callable[[], Model | CongestionModel]) -> Path:
-    key = _code_fingerprint(), stage.recording.fingerprint, stage.history_s, stage.start_s, stage.scenario.seed, what
+    history = stage.recording.fingerprint, stage.history_s, stage.start_s
+    key = code_fingerprint(*_CODE), *history, stage.scenario.seed, what
     folder = cache_folder() / "models" / hashlib.sha256(repr(key).encode()).hexdigest()[:20]
-    if not (folder / "model.json").exists():
-        try:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(folder.with_suffix(".lock")).acquire()
-        except OSError as error:
-            raise InputError(
-                f"cannot write the cache {folder.parent} ({error.strerror}); set THINSENSE_CACHE"
-            ) from None
-        with lock:
-            if not (folder / "model.json").exists():
-                fit().save(folder)
+    if _is_whole(folder):
+        return folder
+    with _writing_cache():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.with_suffix(".lock")).acquire()
+    with lock:
+        if not _is_whole(folder):  # another process may have trained it meanwhile
+            with _writing_cache():
+                _remove(folder)
+            fit().save(folder)
+            write_text(folder / "fingerprint", _fingerprint(model_files(folder)))
     return folder
 
 
-@cache
-def _code_fingerprint() -> str:
-    """Of the code that makes models, so that an upgrade never meets a stale model."""
-    digest = hashlib.sha256()
-    for package in ("core.dmf", "core.congestion"):
-        for path in sorted(Path(str(resources.files(f"thinsense.{package}"))).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+def _is_whole(entry: Path) -> bool:
+    """Whether a cache entry's files are all there, and as they were written."""
+    try:
+        return (entry / "fingerprint").read_bytes() == _fingerprint(model_files(entry)).encode()
+    except OSError:
+        return False
+
+
+def _fingerprint(files: list[Path]) -> str:
+    return files_fingerprint({path.name: path for path in files})
+
+
+def _remove(entry: Path) -> None:
+    if entry.is_dir() and not entry.is_symlink():
+        shutil.rmtree(entry)
+    else:
+        entry.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing_cache() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write the cache {cache_folder()} ({error.strerror}); set THINSENSE_CACHE") from None

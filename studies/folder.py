@@ -1,20 +1,21 @@
 """The folder that a study writes: its page, and a CSV for each table."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from thinsense.city.errors import InputError
-from thinsense.dashboards.page import check_page
+from thinsense.city.outputs import Kind, check_folder
+from thinsense.dashboards.page import page_kind
 
 PAGE = "report.html"
 
 
-def checked_folder(out: str | Path, own_table: str) -> Path:
-    """It must be new, empty or an earlier result of the one study that writes `own_table`."""
+def checked_folder(out: str | Path, title: str, tables: Sequence[str], inputs: Iterable[Path], force: bool) -> Path:
+    """Return the folder `out`, if the study with this title may write its page and `tables` there."""
     folder = Path(out).expanduser()
-    check_page(folder / PAGE)
-    ours = (folder / PAGE).exists() and (folder / f"{own_table}.csv").exists()
-    if folder.exists() and not ours and any(folder.iterdir()):
-        raise InputError(f"{folder} holds other files than this study's; give a new or empty folder with --out")
+    page = page_kind("this study's report", title)
+    study = Kind("a result of this study", lambda folder: page.is_at(folder / PAGE))
+    check_folder(folder, study, dict.fromkeys([PAGE, *(f"{name}.csv" for name in tables)]), inputs, force)
     return folder
 
 

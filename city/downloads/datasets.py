@@ -26,12 +26,14 @@ def download(
     end: date | str | None = None,
     parts: Sequence[str] = (),
     mirror: str | None = None,
+    force: bool = False,
     watch: Watcher = lambda task, share: None,
 ) -> Path:
     """Fetches `madrid`, `metr-la`, `pems-bay` or `nyc-311` into `folder`, by default `data/NAME`, and gives it.
 
     Files that are already there are kept. `start` and `end` are the first and last day, for Madrid and 311.
     `parts` are any of Madrid's air, weather, noise and traffic. `mirror` replaces each publisher's host.
+    A file of recent days is fetched again, which needs `force` if what is there is not the publisher's.
     """
     if name not in NAMES:
         raise InputError(f"there is no data set {name!r}; {suggest(name, NAMES)}")
@@ -39,7 +41,7 @@ def download(
         raise InputError(f"{name} has no parts; leave out --part")
     if unknown := sorted(set(parts) - set(madrid.PARTS)):
         raise InputError(f"Madrid has no part {unknown[0]!r}; choose among {', '.join(madrid.PARTS)}")
-    transfer = Transfer(Path(folder or Path("data", name)).expanduser(), mirror, watch)
+    transfer = Transfer(Path(folder or Path("data", name)).expanduser(), mirror, watch, force)
     with transfer.session:
         if name == "madrid":
             if "traffic" in parts and not (start or end):
@@ -52,7 +54,7 @@ def download(
             raise InputError(f"{name} comes whole; leave out --start and --end")
         else:
             for address, stem in zip((_SPEEDS, _GRAPH, _GRAPH), _FREEWAYS[name], strict=True):
-                if not transfer.has(f"{stem}.csv"):
+                if transfer.lacks(f"{stem}.csv"):
                     transfer.save(address.format(stem), f"{stem}.csv", check_table)
     return transfer.folder
 

@@ -12,6 +12,9 @@ from thinsense.city.documents import replacing
 from thinsense.city.downloads.transfer import Transfer, check_archive, check_table
 from thinsense.city.errors import InputError
 from thinsense.city.notes import note, some
+from thinsense.city.outputs import Kind
+from thinsense.city.readers.files import sheets
+from thinsense.city.readers.madrid import reader
 
 PORTAL = "https://datos.madrid.es"
 DEFAULT_SPAN = date(2021, 1, 1), date(2023, 12, 31)
@@ -25,6 +28,7 @@ PARTS = {
 """The data set of each part's readings, and that of its stations."""
 
 _MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
+_READINGS = Kind("a file from Madrid's portal", lambda path: any(map(reader, sheets(path, []))))
 
 
 @dataclass(frozen=True, order=True)
@@ -57,7 +61,7 @@ def fetch(transfer: Transfer, start: date, end: date, parts: Sequence[str]) -> N
             _noise(transfer, readings, start.year, end.year)
         else:
             _readings(transfer, part, readings, start, end)
-        if not transfer.has(name := f"stations/{part}.csv"):
+        if transfer.lacks(name := f"stations/{part}.csv"):
             lists = _listed(transfer, stations, ("csv",))
             newest = max((one for one in lists if one.first <= end), default=lists[0])
             transfer.save(newest.url, name, check_table)
@@ -73,13 +77,13 @@ def _readings(transfer: Transfer, part: str, dataset: str, start: date, end: dat
     if lacking := sorted({f"{day:%Y-%m}" for day in days if not any(one.first <= day <= one.last for one in wanted)}):
         note(f"Madrid's portal lists no {part} for {some(lacking)}")
     for one in wanted:
-        if not transfer.has(name := f"{part}/{one.label}.{one.extension}", one.last):
+        if transfer.needs(name := f"{part}/{one.label}.{one.extension}", one.last, _READINGS):
             transfer.save(one.url, name, check_archive if one.extension == "zip" else check_table)
 
 
 def _noise(transfer: Transfer, dataset: str, first_year: int, last_year: int) -> None:
     """One file holds every day since 1998. Kept whole, it would stretch the recording over decades."""
-    years = [year for year in range(first_year, last_year + 1) if not transfer.has(*_noise_file(year))]
+    years = [year for year in range(first_year, last_year + 1) if transfer.needs(*_noise_file(year), _READINGS)]
     if not years:
         return
     url = _listed(transfer, dataset, ("csv",))[0].url

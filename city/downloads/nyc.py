@@ -8,12 +8,14 @@ import pandas as pd
 from thinsense.city.downloads.transfer import Transfer
 from thinsense.city.errors import InputError
 from thinsense.city.readers import write_table
+from thinsense.city.readers.written import table_kind
 
 PORTAL = "https://data.cityofnewyork.us"
 FIRST_DAY = date(2010, 1, 1)
 PAGE_ROWS = 50_000
 
 _COLUMNS = ["unique_key", "created_date", "complaint_type", "descriptor", "latitude", "longitude"]
+_REQUESTS = table_kind("a download of 311 requests", ",".join(_COLUMNS))
 
 
 def fetch(transfer: Transfer, start: date, end: date) -> None:
@@ -23,7 +25,7 @@ def fetch(transfer: Transfer, start: date, end: date) -> None:
     if not days:
         raise InputError(f"311 requests run from {FIRST_DAY} to today; choose --start and --end between them")
     for n, day in enumerate(days):
-        if not transfer.has(name := f"{day}.parquet", day):
+        if transfer.needs(name := f"{day}.parquet", day, _REQUESTS):
             transfer.watch("Downloading 311 requests", n / len(days))
             write_table(_day(transfer, day), transfer.folder / name)
 

@@ -15,6 +15,7 @@ import requests
 
 from thinsense.city.documents import replacing
 from thinsense.city.errors import InputError
+from thinsense.city.outputs import Kind, check_file
 
 ATTEMPTS = 5
 FIRST_WAIT_S = 1.0
@@ -36,6 +37,7 @@ class Transfer:
     mirror: str | None
     """What stands in for the scheme and host of every publisher."""
     watch: Watcher
+    force: bool = False
     session: requests.Session = field(default_factory=requests.Session)
 
     def __post_init__(self) -> None:
@@ -43,10 +45,20 @@ class Transfer:
             raise InputError(f"{self.mirror!r} is not an address; give --mirror one that starts with https://")
         self.session.headers["User-Agent"] = "thinsense (sensor network simulator)"
 
-    def has(self, name: str, last_day: date = date.min) -> bool:
-        """Whether a file is there, and was fetched after its last day had settled."""
+    def lacks(self, name: str) -> bool:
+        """Tell whether a file that its publisher never adds to is still to be fetched."""
+        return not (self.folder / name).is_file()
+
+    def needs(self, name: str, last_day: date, kind: Kind) -> bool:
+        """Tell whether a file is absent, or was fetched before its last day had settled.
+
+        Raises InputError if fetching it again would replace a file that is not of this kind.
+        """
         path = self.folder / name
-        return path.is_file() and datetime.fromtimestamp(path.stat().st_mtime).date() - SETTLES_AFTER > last_day
+        if path.is_file() and datetime.fromtimestamp(path.stat().st_mtime).date() - SETTLES_AFTER > last_day:
+            return False
+        check_file(path, kind, force=self.force)
+        return True
 
     def save(self, url: str, name: str, check: Callable[[BinaryIO], object]) -> None:
         with replacing(self.folder / name) as partial, partial.open("wb+") as file:

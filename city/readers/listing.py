@@ -3,13 +3,20 @@
 from pathlib import Path
 
 from thinsense.city.readers.files import _reading, _tables, _walk
+from thinsense.city.readers.options import ReadOptions
 
 
-def files_read(data: str | Path) -> list[Path]:
-    """Return the files that reading `data` opens: itself, or each table under it if it is a folder."""
-    path = Path(data).expanduser()
-    if not path.is_dir():
-        return [path]
-    with _reading(str(path)):
-        names = [file.relative_to(path).as_posix() for file in _walk(path)]
-    return [path / name for name in _tables(names, [])]
+def files_read(*sources: object, options: ReadOptions | None = None) -> list[Path]:
+    """Return the files that reading these sources with these options opens.
+
+    A file gives itself and a folder each table under it. A source that is no path gives none.
+    """
+    listed = (options.stations, options.graph) if options else ()
+    paths = [Path(source).expanduser() for source in (*sources, *listed) if isinstance(source, str | Path)]
+    return [file for path in paths for file in (_tables_in(path) if path.is_dir() else [path])]
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    with _reading(str(folder)):
+        names = [file.relative_to(folder).as_posix() for file in _walk(folder)]
+    return [folder / name for name in _tables(names, [])]

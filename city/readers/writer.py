@@ -13,31 +13,30 @@ import pyarrow.parquet as pq
 
 from thinsense.city.documents import replacing
 from thinsense.city.errors import InputError
+from thinsense.city.outputs import Kind, check_file
+from thinsense.city.readers.listing import files_read
 
 _FORMULA = r"^('*\s*[=+\-@])"
 
 
-def check_table_name(path: Path, *inputs: Path | None) -> None:
-    """Found out before the work is done: the name says which format, and is not that of an input."""
+def check_table_name(path: Path, *inputs: Path) -> None:
+    """Raise InputError unless the name says which format, and is not that of an input."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
         raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
-    place = path.expanduser().resolve()
-    for given in filter(None, inputs):
-        if given.expanduser().resolve() == place:
-            raise InputError(f"{path} is also the input, and would be lost; give -o another name")
-        if given.expanduser().resolve() in place.parents and place.exists():
-            raise InputError(f"{path} is part of the input {given}, and would be lost; give -o another name")
+    if inputs:
+        check_file(path.expanduser(), Kind("a table", Path.is_file), files_read(*inputs))
 
 
 def write_table(table: pd.DataFrame, path: Path | str) -> None:
     """Writes `.csv`, `.csv.gz` or `.parquet`. The file appears whole or not at all."""
     path = Path(path).expanduser()
     check_table_name(path)
-    with replacing(path) as partial:
+    # Arrow is given the open file, since it takes no name that the locale cannot decode.
+    with replacing(path) as partial, partial.open("wb") as file:
         if path.suffix.lower() == ".parquet":
-            pq.write_table(pa.Table.from_pandas(table, preserve_index=False), partial, compression="zstd")
+            pq.write_table(pa.Table.from_pandas(table, preserve_index=False), file, compression="zstd")
         else:
-            with pa.output_stream(partial, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
+            with pa.output_stream(file, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
                 _write_csv(table, stream)
 
 

@@ -95,9 +95,10 @@ class CongestionModel:
             model.arrays |= named("known", encoder.keepsake([reports.texts[n] for n in commonest]))
         return model
 
-    def save(self, folder: str | Path) -> None:
+    def save(self, folder: str | Path, *, force: bool = False) -> None:
+        """Write the forecaster. A folder that holds anything but a forecaster needs `force`."""
         description = {"method": self.method, "encoder": self.encoder, "layout": self.layout.to_dict()}
-        save_model(Path(folder), "congestion", description, self.arrays)
+        save_model(Path(folder), "congestion", description, self.arrays, force)
 
     @classmethod
     def load(cls, folder: str | Path) -> "CongestionModel":

@@ -7,7 +7,7 @@ import pandas as pd
 
 from thinsense.city.errors import InputError
 from thinsense.city.notes import note, note_reading
-from thinsense.city.readers import ReadOptions, read, read_reports
+from thinsense.city.readers import ReadOptions, files_read, read, read_reports
 from thinsense.city.readers.files import Data
 from thinsense.core.congestion.text import Encoder, EncoderUnavailable
 from thinsense.core.model_folder import Watcher, unwatched
@@ -22,6 +22,9 @@ from thinsense.studies.congestion.texts import Texts, sampled
 from thinsense.studies.folder import PAGE, checked_folder, make_folder
 
 _EVER_S = 1 << 62
+_TITLE = "Text and sensor fusion for congestion, reproduced"
+_SCORES = ("scores", "controls", "windows", "histories")
+_TABLES = (*_SCORES, "confusion", "ablation", "latency", "thresholds", "histogram", "parts")
 
 
 def reproduce_congestion(
@@ -32,6 +35,8 @@ def reproduce_congestion(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     watch: Watcher = unwatched,
     encoder: str = published.ENCODER,
+    *,
+    force: bool = False,
 ) -> dict[str, pd.DataFrame]:
     """Reproduce the text and sensor fusion paper on `data`: a file, a folder or a DataFrame with speeds.
 
@@ -40,10 +45,12 @@ def reproduce_congestion(
     at a higher rate, and thins the sweeps.
 
     Writes `report.html` and a CSV for each table into `out`, which is new, empty or an earlier result of this.
+    With `force` it may be any folder.
+
     Returns the tables by name. `scores`, `controls`, `windows` and `histories` have a row for each model, protocol
     and seed. The others are `confusion`, `ablation`, `latency`, `thresholds`, `histogram` and `parts`.
     """
-    folder = checked_folder(out, "ablation")
+    folder = checked_folder(out, _TITLE, _TABLES, files_read(data, reports, options=options), force)
     watch("Reading the data", 0)
     speeds, found, notes = _read(data, reports, options)
     frozen = None
@@ -75,8 +82,7 @@ def reproduce_congestion(
 
     watch("Writing the report", 0)
     report = Report(tables, runs, encoder if frozen else None, notes)
-    title = "Text and sensor fusion for congestion, reproduced"
-    write_page(folder / PAGE, title, report.sections(), subtitle=report.subtitle(), data=tables)
+    write_page(folder / PAGE, _TITLE, report.sections(), subtitle=report.subtitle(), data=tables)
     return tables
 
 

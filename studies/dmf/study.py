@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from thinsense.city.readers import ReadOptions, read
+from thinsense.city.readers import ReadOptions, files_read, read
 from thinsense.city.readers.files import Data
 from thinsense.city.times import HOUR_S
 from thinsense.core.model_folder import Watcher, unwatched
@@ -18,6 +18,10 @@ from thinsense.studies.dmf.protocols import protocols
 from thinsense.studies.dmf.report import Report
 from thinsense.studies.folder import PAGE, checked_folder, make_folder
 
+_TITLE = "Data-driven Modality Fusion, reproduced"
+_EXPERIMENTS = ("errors", "series", "model_sizes", "top_predictors", "predictor_sets")
+_TABLES = (*_EXPERIMENTS, "pearson", "spearman", "eigen_angles", "city_means")
+
 
 def reproduce_dmf(
     data: Data,
@@ -25,15 +29,19 @@ def reproduce_dmf(
     quick: bool = False,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     watch: Watcher = unwatched,
+    *,
+    force: bool = False,
 ) -> dict[str, pd.DataFrame]:
     """Reproduce the DMF paper on `data`: a file, a folder or a DataFrame with pollutants and other quantities.
 
     Writes `report.html` and a CSV for each table into `out`, which is new, empty or an earlier result of this.
+    With `force` it may be any folder.
+
     `quick` thins the sweeps and leaves `errors` as it is. Returns the tables by name: `errors`, `series`,
     `model_sizes`, `top_predictors` and `predictor_sets` under both protocols, and `pearson`, `spearman`,
     `eigen_angles` and `city_means` for the last year. `nmae` is a percentage of the quantity's range.
     """
-    folder = checked_folder(out, "eigen_angles")
+    folder = checked_folder(out, _TITLE, _TABLES, files_read(data, options=options), force)
     watch("Reading the data", 0)
     recording = read(data, options)
     hours = Hours.of(recording)
@@ -49,8 +57,7 @@ def reproduce_dmf(
 
     effort = QUICK if quick else FULL
     both = [Experiments(protocol, effort, cost, watch) for protocol in (forward, random)]
-    names = "errors", "series", "model_sizes", "top_predictors", "predictor_sets"
-    tables = {name: pd.concat([getattr(runs, name)() for runs in both], ignore_index=True) for name in names}
+    tables = {name: pd.concat([getattr(runs, name)() for runs in both], ignore_index=True) for name in _EXPERIMENTS}
     tables |= {method: correlations(hours, year, method) for method in ("pearson", "spearman")}
     tables["eigen_angles"] = eigen_angles(hours, year)
     tables["city_means"] = hours.means[year].rename_axis("time").reset_index()
@@ -58,6 +65,5 @@ def reproduce_dmf(
     watch("Writing the report", 0)
     all_on_bytes = cost(frozenset([*hours.pollutants, *random.targets]))
     report = Report(tables, forward, random, effort, all_on_bytes, recording.notes)
-    title = "Data-driven Modality Fusion, reproduced"
-    write_page(folder / PAGE, title, report.sections(), subtitle=report.subtitle(), data=tables)
+    write_page(folder / PAGE, _TITLE, report.sections(), subtitle=report.subtitle(), data=tables)
     return tables

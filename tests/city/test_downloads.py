@@ -7,6 +7,7 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import pandas as pd
 import pytest
 from rig import thinsense as command
 
@@ -129,6 +130,18 @@ def test_311_requests_come_page_by_page_from_both_data_sets_and_only_for_the_day
     assert server.asked == ["/resource/erm2-nwe9.csv"] * 2
 
 
+def test_a_users_file_with_the_name_of_a_recent_day_needs_force(server, download, tmp_path):
+    server.files["/resource/erm2-nwe9.csv"] = socrata(["2020-01-01T23:59:59.000"])
+    (mine := tmp_path / "nyc-311/2020-01-01.parquet").parent.mkdir()
+    pd.DataFrame({"no2": [31.7]}).to_parquet(mine)
+    os.utime(mine, (0, 1_577_966_400))
+    with pytest.raises(thinsense.InputError, match="--force"):
+        download("nyc-311", start="2020-01-01", end="2020-01-01")
+    assert list(pd.read_parquet(mine)) == ["no2"] and not server.asked
+    download("nyc-311", start="2020-01-01", end="2020-01-01", force=True)
+    assert "descriptor" in pd.read_parquet(mine)
+
+
 def hourly(station, magnitude, year, month, value):
     header = "PROVINCIA;MUNICIPIO;ESTACION;MAGNITUD;PUNTO_MUESTREO;ANO;MES;DIA"
     header += "".join(f";H{hour:02};V{hour:02}" for hour in range(1, 25))
@@ -141,7 +154,7 @@ def zipped(name, content):
     return buffer.getvalue()
 
 
-def test_madrid_is_chosen_from_its_catalogue_and_reads_as_one_city(server, download, caplog):
+def test_madrid_is_chosen_from_its_catalogue_and_reads_as_one_city(server, download, caplog, tmp_path):
     noise = "Estación;Año;Mes;Día;Periodo;LAeq\n2;1998;2;1;T;70,1\n2;2023;2;1;T;68,2\n".encode("latin-1")
     traffic = '"id";"fecha";"tipo_elem";"intensidad"\n1001;"2023-02-01 00:00:00";"M30";"408"\n'
     listed = {
@@ -179,6 +192,18 @@ def test_madrid_is_chosen_from_its_catalogue_and_reads_as_one_city(server, downl
     assert means == pytest.approx({"air-8": 45, "weather-24": 7.5, "noise-2": 68.2, "traffic-1001": 408})
     assert recording.layout.stations["latitude"].notna().all()
     assert "no weather for 2023-03" in caplog.text
+
+    def again():
+        for path in (tmp_path / "madrid").rglob("2023*"):
+            os.utime(path, (0, 1_676_000_000))  # fetched in February 2023, and so in part
+        download("madrid", start="2023-02-01", end="2023-03-31", parts=list(madrid.PARTS))
+
+    server.asked.clear()
+    again()
+    assert {"/201200/0", "/300352/0", "/215885/0", "/208627/0"} <= set(server.asked)
+    (tmp_path / "madrid/noise/2023.csv").write_text("time,noise\n2023-02-01,60\n")
+    with pytest.raises(thinsense.InputError, match="--force"):
+        again()
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_convert_writes_the_standard_table(export, tmp_path):
 
 def test_convert_never_writes_over_its_input(export):
     assert_refused(command("data", "convert", export, "-o", export, *MADRID), "also the input")
-    with pytest.raises(thinsense.InputError, match="part of the input"):
+    with pytest.raises(thinsense.InputError, match="also the input"):
         thinsense.convert(export.parent, export)
     assert export.read_text("utf-8-sig") == EXPORT
 

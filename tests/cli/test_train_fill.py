@@ -83,7 +83,7 @@ def test_what_cannot_be_used_is_named(trained, tmp_path):
         thinsense.fill(trained[0], LATER.assign(station="x" + LATER["station"].astype(str)))
     (tmp_path / "in.csv").write_text("mine")
     assert_refused(command("fill", trained[0], "in.csv", "-o", "in.csv", cwd=tmp_path), "also the input")
-    assert_refused(command("train", "in.csv", "-o", ".", cwd=tmp_path), "not a model")
+    assert_refused(command("train", "in.csv", "-o", ".", cwd=tmp_path), "not a model", "--force")
 
 
 def test_exceedances_are_counted_against_the_limits():

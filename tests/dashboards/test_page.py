@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from thinsense.city.errors import InputError
 from thinsense.dashboards import charts
-from thinsense.dashboards.page import Facts, Figure, Note, Section, Table, write_page
+from thinsense.dashboards.page import Facts, Figure, Note, Section, Table, page_kind, write_page
 
 MARKUP = "<b>A&amp;B</b></script><!--"
 
@@ -49,11 +48,9 @@ def test_a_table_is_rounded_on_the_page_and_whole_in_its_csv(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["errors.csv", "page.html"]
 
 
-def test_a_report_replaces_a_report_but_no_other_file(tmp_path):
-    for title in ("First", "Second"):
-        write_page(tmp_path / "page.html", title, [])
-    assert "<h1>Second</h1>" in (tmp_path / "page.html").read_text()
-    (tmp_path / "mine.html").write_text("mine")
-    with pytest.raises(InputError, match="not a thinsense report"):
-        write_page(tmp_path / "mine.html", "Third", [])
-    assert (tmp_path / "mine.html").read_text() == "mine"
+def test_a_page_is_known_by_its_mark_and_its_title(tmp_path):
+    write_page(tmp_path / "page.html", "First", [])
+    (tmp_path / "mine.html").write_text("<title>First</title>")
+    first, second = (page_kind("a page", title) for title in ("First", "Second"))
+    assert first.is_at(tmp_path / "page.html")
+    assert not second.is_at(tmp_path / "page.html") and not first.is_at(tmp_path / "mine.html")

@@ -80,13 +80,17 @@ def test_the_run_is_read_reported_and_replayed(v1, tmp_path):
     assert sent(replayed.readings()) == sent(run.readings())
 
 
-def test_the_sweep_goes_on_and_keeps_its_cells(v1):
+def test_the_sweep_is_run_again_and_its_old_figures_are_kept_but_not_shown(v1):
+    for path in v1.glob("sweep/cells/*.json"):  # a figure that no run gives
+        path.write_text(json.dumps({**json.loads(path.read_text()), "relative_error": -1}))
     cells = {path: path.read_bytes() for path in v1.glob("sweep/cells/*.json")}
     scenario = thinsense.load_scenario(v1 / "scenario.yaml").with_values({"duration": "6h"})
     grid = {"keep": ["30%", "70%"]}
     table = thinsense.sweep(scenario, grid, v1 / "sweep", replications=1, workers=1).table
-    assert table["replications"].tolist() == [1, 1]
+    assert table["replications"].tolist() == [1, 1] and (table["relative_error"] > 0).all()
     assert len(cells) == 2 and all(path.read_bytes() == cell for path, cell in cells.items())
+    for name in ("sweep.json", "table.csv", "cells.csv", "report.html"):
+        assert (v1 / "sweep/format-1" / name).read_bytes() == (RELEASED / "sweep" / name).read_bytes()
 
 
 def test_the_killed_run_resumes_with_every_reading(v1, mosquitto):

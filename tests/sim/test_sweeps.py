@@ -2,6 +2,7 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pandas as pd
 import pytest
 from rig import assert_refused, eventually, listening, small_city
@@ -40,6 +41,52 @@ def test_a_sweep_resumes_with_only_what_is_missing(local):
     written = [path.stat().st_mtime_ns for path in kept]
     pd.testing.assert_frame_equal(thinsense.sweep(CITY, GRID, local[1]).table, local[0].table)
     assert lost.exists() and written == [path.stat().st_mtime_ns for path in kept]
+
+
+def test_a_damaged_cell_is_run_again(local):
+    next(local[1].glob("cells/*.json")).write_text("")
+    pd.testing.assert_frame_equal(thinsense.sweep(CITY, GRID, local[1]).table, local[0].table)
+
+
+def write_temperatures(path, scale):
+    """Ten days at three stations. Every error in °C grows in proportion to `scale`."""
+    times = pd.date_range("2025-03-03", periods=240, freq="h", tz="UTC")
+    values = np.random.default_rng(0).uniform(1, 4, (240, 3)) * scale
+    table = pd.DataFrame(values, pd.Index(times, name="time"), pd.Index(["a", "b", "c"], name="station"))
+    table.stack().rename("temperature").to_csv(path)
+    return thinsense.Scenario(data={"path": path}, keep="a, b", model="peers", congestion="none")
+
+
+def test_edited_data_gives_new_results_and_the_old_data_its_own_again(tmp_path):
+    def error(scale):
+        scenario = write_temperatures(tmp_path / "data.csv", scale)
+        return thinsense.sweep(scenario, {}, tmp_path / "s", replications=1).table["mae_temperature"].item()
+
+    first = error(1)
+    assert error(4) == pytest.approx(4 * first, rel=0.01)
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("s/cells/*")}
+    assert error(1) == first
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.glob("s/cells/*")}
+
+
+def test_data_that_is_edited_during_a_sweep_is_not_mixed_in(tmp_path):
+    scenario = write_temperatures(tmp_path / "data.csv", 1)
+    write_temperatures(tmp_path / "edited.csv", 4)
+
+    def edit(task, share):
+        if (tmp_path / "edited.csv").exists():
+            (tmp_path / "edited.csv").replace(tmp_path / "data.csv")
+
+    cells = thinsense.sweep(scenario, {}, tmp_path / "s", replications=12, workers=1, watch=edit).cells
+    assert "changed during the sweep" in cells["problem"].iloc[-1]
+    assert cells["mae_temperature"].max() < 2 * cells["mae_temperature"].iloc[0]
+
+
+def test_a_newer_format_is_left_alone(tmp_path):
+    (tmp_path / "sweep.json").write_text(about := '{"format": 99, "scenario": {}, "grid": {}}')
+    with pytest.raises(thinsense.InputError, match="upgrade"):
+        thinsense.sweep(CITY, GRID, tmp_path)
+    assert (tmp_path / "sweep.json").read_text() == about
 
 
 def test_a_failed_cell_loses_no_other(tmp_path):
