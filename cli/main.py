@@ -1,7 +1,6 @@
 """The `thinsense` command."""
 
 import logging
-import signal
 import sys
 
 from typer import Typer
@@ -17,6 +16,7 @@ from thinsense.cli import (
     sweep_commands,
 )
 from thinsense.cli.tables import errors
+from thinsense.cli.terminal import prepare_terminal
 
 app = Typer(
     help="Simulate a city's sensor network over real MQTT, and learn which sensors it can do without.",
@@ -39,7 +39,7 @@ class _Notes(logging.Handler):
 
 def main() -> None:
     LOGGER.addHandler(_Notes())
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    prepare_terminal()
     try:
         app(prog_name="thinsense")
     except InputError as error:
