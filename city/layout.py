@@ -83,6 +83,17 @@ class Layout:
         tables = _typed(places, _STATIONS), _typed(table.iloc[order], _CHANNELS)
         return cls(*tables, grids, _typed(roads, _ROADS), timezone, holidays), order
 
+    def subset(self, channels: Bools) -> tuple["Layout", Ints]:
+        """Return a layout of only these channels, and for each of them its number in this one."""
+        grids = [self.grids[n] for n in self.group_of[channels]]
+        table = self.channels[channels].assign(grid=grids)
+        smaller, order = Layout.build(table, self.timezone, self.holidays, self.stations, self.roads)
+        return smaller, np.flatnonzero(channels)[order]
+
+    def channel_name(self, channel: int) -> str:
+        """Return a channel's name for a message, such as `no2 at air-8`."""
+        return "{quantity} at {station}".format(**self.channels.iloc[channel])
+
     @cached_property
     def groups(self) -> tuple[Group, ...]:
         edges = np.searchsorted(self.channels["group"], np.arange(len(self.grids) + 1)).tolist()
@@ -187,6 +198,14 @@ class Layout:
             data["timezone"],
             data["holidays"],
         )
+
+
+def channel_names(channels: pd.DataFrame, other_stations: Any) -> list[str]:
+    """Name channels for a message. A station that is not among `other_stations` is named as a whole."""
+    stations = channels["station"]
+    is_whole = ~stations.isin(other_stations)
+    names: list[str] = stations.where(is_whole, channels["quantity"] + " at " + stations).unique().tolist()
+    return names
 
 
 _STATIONS = {

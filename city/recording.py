@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,15 @@ class Frame:
     group: int
     slots: range
     values: Floats
+
+
+class Suspect(NamedTuple):
+    """Readings of one channel that were sent, but cannot be true."""
+
+    channel: int
+    cause: str
+    rows: Ints
+    """Their rows in the frame of the channel's group."""
 
 
 class Recording(ABC):
@@ -110,13 +120,18 @@ class StoredRecording(Recording):
         reports: pd.DataFrame | None = None,
         dropped: Counter[str] | None = None,
         notes: Sequence[str] = (),
+        suspects: Sequence[Suspect] = (),
     ) -> None:
-        """`dropped` counts what the reader left out, by cause. `notes` are things the user should know."""
+        """`dropped` counts what the reader left out, by cause. `notes` are things the user should know.
+
+        `suspects` are still in the frames.
+        """
         self.layout = layout
         self.dropped = dropped or Counter()
         self.notes = tuple(notes)
-        self._frames = frames
-        self._reports = (no_reports() if reports is None else reports).sort_values("time_s", kind="stable")
+        self.suspects = tuple(suspects)
+        self.frames = frames
+        self.all_reports = (no_reports() if reports is None else reports).sort_values("time_s", kind="stable")
         spans = [(layout.grids[frame.group], frame.slots) for frame in frames if frame.slots]
         self.start_s = min(grid.start(slots.start) for grid, slots in spans)
         self.end_s = max(grid.start(slots.stop) for grid, slots in spans)
@@ -127,7 +142,7 @@ class StoredRecording(Recording):
         return self._last_s
 
     def values(self, group: int, slots: range, columns: Ints | None = None) -> Floats:
-        held = self._frames[group]
+        held = self.frames[group]
         first = max(slots.start, held.slots.start)
         stop = max(first, min(slots.stop, held.slots.stop))
         found = held.values[first - held.slots.start : stop - held.slots.start]
@@ -138,13 +153,13 @@ class StoredRecording(Recording):
         return values
 
     def reports(self, after_s: int, until_s: int) -> pd.DataFrame:
-        return reports_between(self._reports, after_s, until_s)
+        return reports_between(self.all_reports, after_s, until_s)
 
     @property
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(self.layout.to_dict()).encode())
-        for frame in self._frames:
+        for frame in self.frames:
             digest.update(repr(frame.slots).encode())
             digest.update(np.ascontiguousarray(frame.values).data)
-        digest.update(pd.util.hash_pandas_object(self._reports, index=False).to_numpy().data)
+        digest.update(pd.util.hash_pandas_object(self.all_reports, index=False).to_numpy().data)
         return digest.hexdigest()[:16]

@@ -7,8 +7,8 @@ import pandas as pd
 
 from thinsense.city.errors import InputError
 from thinsense.city.notes import note_reading
-from thinsense.city.readers import ReadOptions, read, read_reports
-from thinsense.city.recording import Recording
+from thinsense.city.readers import ReadOptions, read, read_reports, without_suspects
+from thinsense.city.recording import Recording, StoredRecording
 from thinsense.city.times import DAY_S, format_time
 from thinsense.city.views import Reported
 
@@ -16,11 +16,22 @@ Source: TypeAlias = str | Path | pd.DataFrame | Recording
 ReportSource: TypeAlias = str | Path | pd.DataFrame
 
 
-def recording_of(data: Source, options: ReadOptions | None = None, default_timezone: str | None = None) -> Recording:
-    if isinstance(data, Recording):
-        return data
-    recording = read(data, options or ReadOptions(), default_timezone=default_timezone)
-    note_reading(recording.notes, recording.dropped)
+def recording_of(data: Source, options: ReadOptions | None = None, model_timezone: str | None = None) -> Recording:
+    """Return the recording to train and score on: without stuck sensors and error codes.
+
+    Data for a trained model to complete comes with `model_timezone`, the zone of times that carry
+    none. It keeps every reading, since the model judges each one as it comes.
+    """
+    is_new = not isinstance(data, Recording)
+    recording = (
+        data if isinstance(data, Recording) else read(data, options or ReadOptions(), default_timezone=model_timezone)
+    )
+    if not isinstance(recording, StoredRecording):
+        return recording
+    if model_timezone is None:
+        recording = without_suspects(recording)
+    if is_new:
+        note_reading(recording.notes, recording.dropped)
     return recording
 
 

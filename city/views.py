@@ -8,7 +8,8 @@ import pandas as pd
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
 from thinsense.city.grid import Grid
-from thinsense.city.layout import Layout
+from thinsense.city.layout import Layout, channel_names
+from thinsense.city.notes import note, some
 from thinsense.city.recording import Recording, reports_between
 from thinsense.city.times import format_duration
 
@@ -69,10 +70,7 @@ class Reported(_View):
 def subset(recording: Recording, channels: Bools) -> Recording:
     if channels.all():
         return recording
-    layout = recording.layout
-    table = layout.channels[channels].assign(grid=[layout.grids[n] for n in layout.group_of[channels]])
-    smaller, order = Layout.build(table, layout.timezone, layout.holidays, layout.stations, layout.roads)
-    return _View(recording, smaller, np.flatnonzero(channels)[order])
+    return _View(recording, *recording.layout.subset(channels))
 
 
 def in_use(recording: Recording, after_s: int, until_s: int) -> Recording:
@@ -80,6 +78,10 @@ def in_use(recording: Recording, after_s: int, until_s: int) -> Recording:
     present = np.concatenate([~np.isnan(frame.values).all(0) for frame in recording.window(after_s, until_s)])
     if not present.any():
         raise InputError("the data has no reading in the time that the run needs; choose another --start")
+    if not present.all():
+        channels = recording.layout.channels
+        names = channel_names(channels[~present], channels["station"][present])
+        note(f"left out, since they have no reading in the time that the run needs: {some(names)}")
     return subset(recording, present)
 
 
@@ -90,8 +92,8 @@ def seen_through(recording: Recording, layout: Layout) -> tuple[Recording, list[
     shared = np.flatnonzero(origin >= 0)
     if not len(shared):
         raise InputError(
-            f"the data and the model share no channel: the data has {_name(source, 0)}, and the model "
-            f"{_name(layout, 0)}; use a model trained on these stations"
+            f"the data and the model share no channel: the data has {source.channel_name(0)}, and the model "
+            f"{layout.channel_name(0)}; use a model trained on these stations"
         )
     pairs = pd.DataFrame({"given": source.group_of[origin[shared]], "known": layout.group_of[shared]}, shared)
     agreeing = np.array([[given == known for known in layout.grids] for given in source.grids])
@@ -103,21 +105,18 @@ def seen_through(recording: Recording, layout: Layout) -> tuple[Recording, list[
         if len(misfits := channels[~_fit(recording, given, origin[channels], layout.grids[known], vouched)]):
             channel = misfits[0]
             raise InputError(
-                f"{_name(layout, channel)} comes {_every(source.grids[given])} in the data, but "
+                f"{layout.channel_name(channel)} comes {_every(source.grids[given])} in the data, but "
                 f"{_every(layout.grids[known])} in the model; resample the data, or train a model on it"
             )
     given_unit, known_unit = source.channels["unit"].to_numpy()[origin], layout.channels["unit"].to_numpy()
     for channel in shared[(given_unit != known_unit)[shared]].tolist():
         if given_unit[channel] and known_unit[channel]:
             raise InputError(
-                f"{_name(layout, channel)} is in {given_unit[channel]} in the data, but in {known_unit[channel]} "
+                f"{layout.channel_name(channel)} is in {given_unit[channel]} in the data, but in {known_unit[channel]} "
                 "in the model; give the right one with --unit, or convert the data"
             )
     unknown = source.channels[~np.isin(np.arange(len(source.channels)), origin)]
-    names = unknown["station"].where(
-        ~unknown["station"].isin(layout.station_ids), unknown["quantity"] + " at " + unknown["station"]
-    )
-    return _View(recording, layout, origin), names.unique().tolist()
+    return _View(recording, layout, origin), channel_names(unknown, layout.station_ids)
 
 
 def _fit(recording: Recording, group: int, channels: Ints, known: Grid, vouched: Bools) -> Bools:
@@ -135,10 +134,6 @@ def _fit(recording: Recording, group: int, channels: Ints, known: Grid, vouched:
     counts = present.sum(axis=0)
     by_chance = (counts - 1) * np.log(held.grid.period_s / known.period_s) <= np.log(_LONGEST_ODDS)
     return np.asarray(on_grid & (vouched | by_chance | (counts <= 3)))
-
-
-def _name(layout: Layout, channel: int) -> str:
-    return "{quantity} at {station}".format(**layout.channels.iloc[channel])
 
 
 def _every(grid: Grid) -> str:

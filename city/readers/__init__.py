@@ -6,6 +6,7 @@ from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.places import read_roads, read_stations
 from thinsense.city.readers.recordings import describe, read
 from thinsense.city.readers.reports import Reports, read_reports
+from thinsense.city.readers.suspects import without_suspects
 from thinsense.city.readers.writer import write_table
 
 __all__ = [
@@ -20,5 +21,6 @@ __all__ = [
     "read_reports",
     "read_roads",
     "read_stations",
+    "without_suspects",
     "write_table",
 ]

@@ -1,18 +1,21 @@
 """What was understood of a user's files, and the same as a standard table."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from thinsense.city.errors import InputError
 from thinsense.city.notes import note, note_reading
 from thinsense.city.quantities import quantity
 from thinsense.city.readers.files import Data
 from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.recordings import OnlyReportsError, describe, read
 from thinsense.city.readers.reports import Reports, read_reports
+from thinsense.city.readers.suspects import without_suspects
 from thinsense.city.readers.writer import check_table_name, write_table
 from thinsense.city.recording import StoredRecording
 from thinsense.city.times import to_datetimes
@@ -43,8 +46,10 @@ def inspect(data: Data, *, options: ReadOptions | None = None) -> Inspection:
     found = _read(data, options)
     if isinstance(found, Reports):
         return Inspection(found.timezone, found.dropped, found.notes, _timed(found.table, found.timezone))
+    with suppress(InputError):  # if no sensor is sound, the notes say so, and the tables show them
+        found = without_suspects(found)
     layout = found.layout
-    reports = _timed(found.reports(-(1 << 62), 1 << 62), layout.timezone)
+    reports = _timed(found.all_reports.reset_index(drop=True), layout.timezone)
     tables = describe(found), layout.stations, layout.roads, _gaps(found)
     return Inspection(layout.timezone, found.dropped, found.notes, reports, layout.holidays, *tables)
 

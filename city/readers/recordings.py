@@ -14,6 +14,7 @@ from thinsense.city.readers.places import merge_roads, merge_stations, read_road
 from thinsense.city.readers.reports import merge_reports, reports_of
 from thinsense.city.readers.screening import screen
 from thinsense.city.readers.stamps import fitting_zone
+from thinsense.city.readers.suspects import find_suspects
 from thinsense.city.recording import Recording, StoredRecording
 from thinsense.city.times import format_duration, format_time, to_datetimes
 
@@ -96,13 +97,14 @@ def _recording(name: str, contents: Contents, job: Job) -> StoredRecording:
     )
     channel = np.argsort(order)[readings.channel]
     frames = frames_of(layout, channel, readings.time_s, readings.value, job)
+    suspects = find_suspects(layout, frames, job)
 
     job.default_timezone = timezone if region else job.default_timezone
     reports = merge_reports([reports_of(sheet, job) for sheet in contents.reports])
     if passed := contents.passed:
         more = f" and {len(passed) - 5} more" if len(passed) > 5 else ""
         job.note(f"passed over {', '.join(passed[:5])}{more}: no readings, reports, stations or roads")
-    return StoredRecording(layout, frames, reports, job.dropped, job.notes)
+    return StoredRecording(layout, frames, reports, job.dropped, job.notes, suspects)
 
 
 def _written_zone(batches: list[Batch]) -> str | None:

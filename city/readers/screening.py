@@ -9,10 +9,11 @@ import pandas as pd
 
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.errors import InputError
+from thinsense.city.layout import channel_names
 from thinsense.city.notes import some
 from thinsense.city.quantities import QUANTITIES, quantity
 from thinsense.city.readers.batch import Batch
-from thinsense.city.readers.identities import named, respelled
+from thinsense.city.readers.identities import LONE_STATION, named, respelled
 from thinsense.city.readers.names import quantity_and_unit
 from thinsense.city.readers.numbers import loose_numbers
 from thinsense.city.readers.options import Job
@@ -54,6 +55,7 @@ def screen(batches: Sequence[Batch], job: Job) -> Readings:
     channels = pd.DataFrame(list(rows), columns=["station", "quantity"])
     channels = channels.assign(unit=channels["quantity"].map(units), period_s=list(periods.values()))
     used = np.bincount(channel, minlength=len(rows)) > 0
+    _name_blanks(batches, channels, used, job)
     # One order, whatever the order of files, rows and columns: by kind of quantity, then by id.
     rank = {name: n for n, name in enumerate(QUANTITIES)}
     kinds = {name: n for n, name in enumerate(dict.fromkeys(q.kind for q in QUANTITIES.values()))}
@@ -62,6 +64,23 @@ def screen(batches: Sequence[Batch], job: Job) -> Readings:
     renumbered = np.zeros(len(rows), np.int32)
     renumbered[order] = np.arange(len(order))
     return Readings(channels.iloc[order].reset_index(drop=True), renumbered[channel], time_s, value)
+
+
+def _name_blanks(batches: Sequence[Batch], channels: pd.DataFrame, used: Bools, job: Job) -> None:
+    """Name the stations and channels that the data mentions, but has no reading for."""
+    stations = channels["station"][used]
+    # Rows with no station or no quantity are counted under those causes.
+    nameless = (channels["quantity"] == "") | (channels["station"] == LONE_STATION) & ~channels["station"].isin(
+        stations
+    )
+    blank = channels[~used & ~nameless]
+    whole_first = blank.iloc[np.argsort(blank["station"].isin(stations).to_numpy(), kind="stable")]
+    names = channel_names(whole_first, stations)
+    for batch in batches:
+        if not len(batch.value) and {one.station for one in batch.series} == {LONE_STATION}:
+            names.insert(0, batch.name)
+    if names:
+        job.note(f"left out, since they have no usable reading: {some(names)}")
 
 
 def _natural(station: str) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from thinsense.city.arrays import Ints
+from thinsense.city.arrays import Bools, Ints
+from thinsense.city.notes import some
 from thinsense.city.quantities import KINDS, QUANTITIES
 from thinsense.city.readers.batch import Batch, Series, readings
 from thinsense.city.readers.names import ROLES, SUMMARIES, is_label, key, quantity_and_unit, split_unit, words
@@ -27,6 +28,8 @@ _CALTRANS_ID = re.compile(r"4[01]\d{4}|7[1-7]\d{4}")
 _DETECTOR_FORM = re.compile(r"(?i)(?:d|det|detector|loop|vds|link|segment|s|sensor|station)?[-_ .0]*0[nsew]?")
 _COMPASS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _FILLED_WEEK = ["773869", "767541", "767542"], 2016, pd.Timestamp("2012-03-01").timestamp()
+_NOT_MEASURED = ("estimated", "held", "distrusted")
+"""The sources, in the output of `fill` and of a run, whose `value` the sensor did not send."""
 _NOT_READINGS = {
     spelling for role in ("latitude", "longitude", "district", "station", "text", "unit") for spelling in ROLES[role]
 }
@@ -207,6 +210,8 @@ def table_batch(sheet: Sheet, time: TimeColumns, columns: list[int], job: Job) -
     parts = np.transpose(np.unravel_index(sets, (len(ids), len(quantities), len(units)))).tolist()
     if quantity_at is None:
         heads = _column_series(sheet, columns, job, station_at is not None)
+        if heads[0].station and station_at is None:
+            _name_stations_without_numbers(sheet, taken, job)
         series = [Series(h.station or ids[s], h.quantity, units[u] or h.unit) for h in heads for s, _, u in parts]
     else:
         named = [quantity_and_unit(name) for name in quantities]
@@ -231,7 +236,7 @@ def table_batch(sheet: Sheet, time: TimeColumns, columns: list[int], job: Job) -
         ("time that never existed", np.isnan(time_s)),
         ("no station", (np.array(ids) == "")[station] & (station_at is not None)),
         ("no quantity", (np.array(quantities) == "")[quantity] & (quantity_at is not None)),
-        ("estimated, not measured", _estimated(sheet)),
+        *_not_measured(sheet),
     ):
         job.drop(cause, ~np.isnan(value[:, rows]))
         value[:, rows] = np.nan
@@ -240,11 +245,21 @@ def table_batch(sheet: Sheet, time: TimeColumns, columns: list[int], job: Job) -
     return replace(batch, timezone=stamps.timezone, offsets=stamps.offsets(), places=places)
 
 
-def _estimated(sheet: Sheet) -> np.ndarray:
+def _name_stations_without_numbers(sheet: Sheet, taken: set[int], job: Job) -> None:
+    """Where each column is a station, one that only says `offline` is a station too."""
+    others = [n for n, name in enumerate(sheet.header) if name and n not in taken]
+    others = [n for n in others if not is_label(sheet.header[n]) and sheet.keys[n] not in _NOT_READINGS]
+    if names := [sheet.header[n] for n in others]:
+        job.note(f"these columns of {sheet.name} are left out, since they hold no numbers: {some(names)}")
+
+
+def _not_measured(sheet: Sheet) -> list[tuple[str, Bools]]:
+    """Each source other than a measurement, as a cause for dropping, with its rows."""
     if not sheet.has("source"):
-        return np.zeros(sheet.rows, bool)
+        return []
     position, sources = sheet.labels(sheet.at("source"))
-    return np.asarray(np.array([source.lower() == "estimated" for source in sources], bool)[position])
+    written = np.array([source.lower() for source in sources])
+    return [(f"{source}, not measured", (written == source)[position]) for source in _NOT_MEASURED]
 
 
 def _places(sheet: Sheet, column: int) -> pd.DataFrame | None:
