@@ -34,14 +34,14 @@ def clock_reached(times_s: Ints, timezone: str) -> Ints:
     """Return the latest that the local clock has shown by each time, as seconds since its 1970."""
     stretches = _around(times_s, timezone)
     n = stretches.start_s.searchsorted(times_s, side="right") - 1
-    return np.maximum(times_s + stretches.offset_s[n], stretches.reached_s[n])
+    return np.asarray(np.maximum(times_s + stretches.offset_s[n], stretches.reached_s[n]))
 
 
 def time_of_reaching(clock_s: Ints, timezone: str) -> Ints:
     """Return the first time at which the local clock shows each value, or jumps over it."""
     stretches = _around(clock_s, timezone)
     n = stretches.reached_s.searchsorted(clock_s, side="left") - 1
-    return np.maximum(clock_s - stretches.offset_s[n], stretches.start_s[n])
+    return np.asarray(np.maximum(clock_s - stretches.offset_s[n], stretches.start_s[n]))
 
 
 def _around(times_s: Ints, timezone: str) -> _Stretches:
