@@ -28,6 +28,7 @@ from thinsense.core.dmf.selection import Selector
 from thinsense.core.dmf.tasks import held_out_start_s
 from thinsense.core.dmf.trials import Span
 from thinsense.core.model_folder import Watcher, unwatched
+from thinsense.sim.audits import audit_stations
 from thinsense.sim.costs import UNITS, baseline_cost, costs_of, parse_budget
 from thinsense.sim.judge import Judge
 from thinsense.sim.plan_file import Plan
@@ -159,7 +160,7 @@ def plan(
         "mae": {name: float(f"{mae:.3g}") for name, mae in errors["mae"].dropna().items()},
     }
     chosen = Plan.of(layout, kept, about).model_copy(
-        update={"audit": _audit(layout, selector, kept, audit_share, seed)}
+        update={"audit": audit_stations(layout, kept, selector.presence, audit_share, seed)}
     )
     return Planning(
         chosen, spent, spent / everything, UNITS[cost], errors, frontier, measured_from, recording.synthetic
@@ -168,16 +169,6 @@ def plan(
 
 class _Audit(Settings):
     audit: Share
-
-
-def _audit(layout: Layout, selector: Selector, kept: Bools, share: float, seed: int) -> tuple[str, ...]:
-    """A random share of each kind's retired stations that still work, rounded up."""
-    retired = (np.bincount(layout.station_of, kept) == 0) & (
-        np.bincount(layout.station_of, selector.presence > 0.5) > 0
-    )
-    stations = layout.stations[retired].sample(frac=1, random_state=stream(seed, "audit"))
-    by_kind = stations.groupby("kind")["station"]
-    return tuple(stations["station"][by_kind.cumcount() < by_kind.transform("size") * share].sort_index())
 
 
 def is_scenario(data: object) -> bool:

@@ -3,12 +3,13 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from rig import small_city
+from rig import layout_of, small_city
 from rig import thinsense as command
 
 import thinsense
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.core.dmf.model import Model
+from thinsense.sim.audits import audit_stations
 from thinsense.sim.direct import run_direct
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.training import staged
@@ -113,6 +114,18 @@ def test_what_must_stay_stays_and_money_follows_the_prices():
     made = plan("330", cost="money", prices=prices, require="air-7, air-9")
     assert {"air-7", "air-9"} <= set(made.plan.keep)
     assert made.cost == sum(prices[station.split("-")[0]] for station in made.plan.keep) <= 330
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_audit_sensors_cover_the_estimated_quantities_or_the_plan_says_which_lack_one(seed, caplog):
+    channels = {f"s{n}": ["no2"] for n in range(20)} | {"s7": ["no2", "o3"], "s13": ["no2", "pm10"]}
+    layout = layout_of(channels)
+    kept, presence = np.asarray(layout.channels["station"] == "s0"), np.ones(len(layout.channels))
+    audit = audit_stations(layout, kept, presence, 0.2, seed)
+    assert len(audit) == 4 and {"s7", "s13"} <= set(audit) and "s0" not in audit
+    assert not caplog.text
+    assert len(audit_stations(layout, kept, presence, 0.01, seed)) == 1
+    assert "no audit sensor measures" in caplog.text
 
 
 def test_a_plan_with_a_spare_has_two_of_what_it_needs():
