@@ -46,9 +46,7 @@ def accuracy(name, recording, train, test, scored):
         coverage = np.average(scores["coverage"], weights=scores["readings"])
         scores = scores.loc[scored]
         ours, peers = relative_error(scores), relative_error(scores.assign(mae=scores["peers_mae"]))
-        print(
-            f"{task}: MAE ratio {ours:.3f}, peers {peers:.3f} ({ours / peers:.2f} of theirs), in band {coverage:.1%}"
-        )
+        print(f"{task}: MAE ratio {ours:.3f}, peers {peers:.3f} ({ours / peers:.2f} of theirs), in band {coverage:.1%}")
         print(scores[["mae", "peers_mae", "calendar_mae", "coverage"]].T.to_string(float_format="{:.3g}".format))
     print("kept:", ", ".join(layout.channels["station"][tenth].unique()))
     return model

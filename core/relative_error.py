@@ -17,6 +17,8 @@ FULL_WEIGHT_SPREADS = 0.5
 
 Normal errors have an MAE of 0.8 spreads, so on an ordinary day nearly every quantity does.
 """
+MOST_SHARE = 2
+"""No quantity adds more. A rain gauge stuck in a downpour would otherwise drown all the others."""
 LEAST_WEIGHT = 0.1
 """Under this total weight nothing varied enough to divide by, as with rain alone on a dry day."""
 
@@ -53,4 +55,5 @@ def relative_error(mae: Floats, calendar_mae: Floats, model: Model) -> float:
     weight = (calendar_mae / scale)[counted].sum()
     if weight < LEAST_WEIGHT:
         return math.nan
-    return float((mae / scale)[counted].sum() / weight)
+    shares = np.minimum(mae / scale, MOST_SHARE)
+    return float(shares[counted].sum() / weight)

@@ -70,11 +70,23 @@ def test_a_quantity_that_barely_varies_counts_for_as_little(model):
 
 
 def test_a_wrong_value_counts_even_when_the_calendar_is_exactly_right(model):
-    assert headline(model, no2=(0, 8), precipitation=(1, 0)) == pytest.approx(2, rel=0.05)
+    assert headline(model, no2=(0, 8), precipitation=(0.5, 0)) == pytest.approx(1, rel=0.05)
+
+
+def test_one_quantity_that_is_far_off_does_not_drown_the_others(model):
+    assert headline(model, no2=(0, 8), wind_direction=(0, 30), precipitation=(50, 0)) == 2 / 2
 
 
 def test_a_quantity_that_has_always_been_zero_changes_nothing(model):
     assert headline(model, no2=(4, 8), flat=(1e-6, 1e-9)) == pytest.approx(0.5, abs=1e-4)
+
+
+def test_less_than_a_sensor_can_resolve_is_no_variation():
+    drizzle = np.zeros(24 * DAYS)
+    drizzle[0] = 0.01
+    no2 = np.random.default_rng(0).normal(100, 10, len(drizzle))
+    model = Model.fit(recording_of({"no2": no2, "precipitation": drizzle}), 0, DAYS * 86400, "calendar")
+    assert headline(model, no2=(4, 8), precipitation=(0.001, 0)) == pytest.approx(0.5 + 0.001 / 0.01)
 
 
 def test_where_nothing_varied_there_is_no_figure(model):

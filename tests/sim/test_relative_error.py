@@ -9,10 +9,16 @@ import pytest
 from rig import small_city
 
 import thinsense
+from thinsense.broker.messages import Message
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, parse_time
 from thinsense.cli.tables import show_summary
+from thinsense.core.dmf.model import Model
+from thinsense.core.engine import Engine, Setup
+from thinsense.core.metrics import EngineCollector
+from thinsense.core.models import ModelFolders, Models
 from thinsense.core.store import FORMAT
+from thinsense.core.summary import summarise
 from thinsense.sim.direct import run_direct
 
 START_S = parse_time("2026-03-02", "Europe/Madrid")
@@ -60,7 +66,24 @@ def test_wrong_readings_count_although_they_are_stored_as_measured(play, unsense
     run = play(keep="all", faults=[{"select": "all", "type": fault, "start": "1h"}])
     shares = (stored_maes(run) / stored_maes(unsensed)).drop("precipitation")
     assert (run.readings()["source"] == "measured").all()
-    assert run.figures()["relative_error"] > 0.8 * shares.mean() > 0.3
+    assert run.figures()["relative_error"] > 0.8 * shares.clip(upper=2).mean() > 0.3
+
+
+def test_the_demos_recent_figure_stays_steady_through_dry_hours_and_nights(tmp_path, monkeypatch):
+    shown, advance = [], Engine.advance
+
+    def watched(engine, *arguments, **options):
+        closed = advance(engine, *arguments, **options)
+        if closed and engine.ingest.closed_s % 3600 == 0:
+            metrics = {m.name: m.samples for m in EngineCollector(engine).collect()}
+            shown.append(metrics["thinsense_relative_error"][0].value)
+        return closed
+
+    monkeypatch.setattr(Engine, "advance", watched)
+    demo = thinsense.load_scenario("demo").with_values({"duration": "50h", "congestion": "none"})
+    whole = run_direct(demo, tmp_path).figures()["relative_error"]
+    assert len(shown) == 50
+    assert whole / 2 < min(shown) < max(shown) < 2 * whole
 
 
 def test_with_no_reference_there_is_no_figure_and_no_page_makes_one_up(play, thinned, tmp_path, capsys):
@@ -91,6 +114,40 @@ def test_gaps_in_a_recording_are_left_out(tmp_path, keep, error):
     values = {"start": "2026-03-02", "model": "calendar", "congestion": "none", "keep": keep}
     scenario = thinsense.Scenario.model_validate({"data": {"path": tmp_path / "gappy.parquet"}, **values})
     assert run_direct(scenario, tmp_path / "run").summary["relative_error"] == pytest.approx(error)
+
+
+def replayed_by_real_sensors(folder, heard, audit=None):
+    """The summary of a live core to which these stations sent the same three days."""
+    city = SyntheticCity(12, mix={"weather": 1})
+    Model.fit(city, START_S - 14 * DAY_S, START_S, "peers").save(folder / "model")
+    engine = Engine(Models.load(ModelFolders(folder / "model")), Setup(city="c", live={"audit": audit}), folder / "run")
+    engine.ingest.start_s = engine.ingest.closed_s = START_S
+    table = city.table(START_S, START_S + 3 * DAY_S).query("station in @heard")
+    for time, rows in table.groupby("time"):
+        time_s, messages = int(time.timestamp()), []
+        for station, own in rows.groupby("station", observed=True):
+            payload = {"time": time_s, **dict(zip(own["quantity"], own["value"], strict=True))}
+            messages.append(Message(f"thinsense/c/in/json/{station}", json.dumps(payload).encode()))
+        engine.ingest.receive(messages, time_s + 1)
+        assert engine.advance(time_s + 3660)
+    return summarise(engine, 0, 0)
+
+
+def test_real_sensors_give_a_figure_only_with_audit_sensors(play, tmp_path):
+    kept, audit = [f"weather-{n}" for n in range(1, 5)], ["weather-5", "weather-6", "weather-10"]
+    simulated = play(keep=",".join(kept)).summary["relative_error"]
+    audited = replayed_by_real_sensors(tmp_path / "audited", kept + audit, ",".join(audit))
+    assert audited["relative_error"] == pytest.approx(simulated, rel=0.25)
+    assert replayed_by_real_sensors(tmp_path / "bare", kept)["relative_error"] is None
+    # Of the retired stations, only weather-10 measures wind.
+    windless = replayed_by_real_sensors(tmp_path / "windless", kept + audit[:2], ",".join(audit[:2]))
+    assert windless["relative_error"] is None and windless["error"]["temperature"]["mae"] > 0
+
+
+def test_the_report_lists_distrusted_sensors(play, tmp_path):
+    run = play(keep="all", model="joint", faults=[{"select": "weather-1", "type": "stuck", "start": "6h"}])
+    thinsense.report(run, tmp_path / "report.html")
+    assert all(words in (tmp_path / "report.html").read_text() for words in ("Distrusted sensors", ">stuck<"))
 
 
 def copy_as(run, folder, version):

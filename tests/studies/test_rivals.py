@@ -1,6 +1,8 @@
+import pytest
 from rig import small_city
 
 import thinsense
+from thinsense.sim.direct import run_direct
 
 
 def test_the_comparison_has_every_rival_and_credits_packing_apart(tmp_path):
@@ -13,4 +15,9 @@ def test_the_comparison_has_every_rival_and_credits_packing_apart(tmp_path):
             table.loc[method, "link_bytes"].is_monotonic_decreasing
             and table.loc[method, "relative_error"].is_monotonic_increasing
         )
+    assert table.loc["packed", ["bytes_share", "energy_share"]].tolist() == pytest.approx([1, 1])
+    assert table.loc["slower, held", "bytes_share"].tolist() == pytest.approx([1 / 2, 1 / 4, 1 / 8])
+    half = run_direct(city.with_values({"keep": {"budget": "50%"}}), tmp_path / "run").figures()
+    figures = ["bytes_share", "energy_share", "relative_error"]
+    assert table.loc["plan", figures].iloc[0].tolist() == pytest.approx([half[name] for name in figures])
     assert "the DMF paper" in table.index and "Packing alone" in (tmp_path / "rivals.html").read_text()
