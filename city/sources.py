@@ -22,16 +22,15 @@ def recording_of(data: Source, options: ReadOptions | None = None, model_timezon
     Data for a trained model to complete comes with `model_timezone`, the zone of times that carry
     none. It keeps every reading, since the model judges each one as it comes.
     """
-    is_new = not isinstance(data, Recording)
-    recording = (
-        data if isinstance(data, Recording) else read(data, options or ReadOptions(), default_timezone=model_timezone)
-    )
-    if not isinstance(recording, StoredRecording):
-        return recording
+    if isinstance(data, StoredRecording) and data.suspects and model_timezone is None:
+        recording = data
+    elif isinstance(data, Recording):
+        return data
+    else:
+        recording = read(data, options or ReadOptions(), default_timezone=model_timezone)
     if model_timezone is None:
         recording = without_suspects(recording)
-    if is_new:
-        note_reading(recording.notes, recording.dropped)
+    note_reading(recording.notes, recording.dropped)
     return recording
 
 

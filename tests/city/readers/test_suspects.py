@@ -123,7 +123,9 @@ def test_training_is_as_if_the_false_readings_had_never_come(quantity, value, ro
     assert f"{quantity} at ash" in caplog.text
     pd.testing.assert_frame_equal(trained.scores, expected.scores)
     np.testing.assert_equal(trained.model.arrays, expected.model.arrays)
+    caplog.clear()
     pd.testing.assert_frame_equal(thinsense.train(read(dirty), "peers").scores, expected.scores)
+    assert f"{quantity} at ash" in caplog.text
 
 
 def test_a_run_is_not_scored_on_a_dead_sensor_and_names_a_station_that_it_has_no_reading_for(tmp_path, caplog):
