@@ -70,10 +70,8 @@ def _name_blanks(batches: Sequence[Batch], channels: pd.DataFrame, used: Bools, 
     """Name the stations and channels that the data mentions, but has no reading for."""
     stations = channels["station"][used]
     # Rows with no station or no quantity are counted under those causes.
-    nameless = (channels["quantity"] == "") | (channels["station"] == LONE_STATION) & ~channels["station"].isin(
-        stations
-    )
-    blank = channels[~used & ~nameless]
+    no_station = (channels["station"] == LONE_STATION) & ~channels["station"].isin(stations)
+    blank = channels[~used & ~no_station & (channels["quantity"] != "")]
     whole_first = blank.iloc[np.argsort(blank["station"].isin(stations).to_numpy(), kind="stable")]
     names = channel_names(whole_first, stations)
     for batch in batches:
