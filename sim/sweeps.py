@@ -73,8 +73,8 @@ def sweep(
     wanted = {cell.path: cell for cell in cells}
     if len(figures) < len(wanted) and (others := set(folder.glob("cells/*.json")) - wanted.keys()):
         note(
-            f"{len(others):,} stored runs are kept but not used: they are of other settings, "
-            "of input files that have since changed, or of another version of thinsense"
+            "stored runs of other settings, other input data or another version of thinsense "
+            f"are kept, and not used: {len(others):,}"
         )
 
     errors: dict[Path, BaseException] = {}

@@ -79,6 +79,9 @@ def test_with_no_reports_it_runs_the_rest_and_says_so(tmp_path, tiny, caplog):
     assert "models that read text were not run" in (tmp_path / "report.html").read_text()
     again = reproduce_congestion(road(sawtooth()), tmp_path, quick=True)
     pd.testing.assert_frame_equal(again["confusion"], tables["confusion"])
+    for table in tmp_path.glob("*.csv"):
+        with pytest.raises(InputError, match="also the input"):
+            reproduce_congestion(table, tmp_path)
 
 
 def test_a_311_export_from_other_days_than_the_speeds_is_refused(tmp_path, real_data):

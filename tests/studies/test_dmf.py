@@ -54,6 +54,11 @@ def test_the_command_reports_on_a_short_file_and_says_what_it_lacks(tmp_path):
     assert "the forward test is its last fifth" in page
     assert "Too few readings to score, forward in time: humidity, radiation, wind speed, traffic." in page
     assert all(f"Figure {n}. " in page for n in range(4, 10))
+    for table in out.glob("*.csv"):
+        with pytest.raises(InputError, match="also the input"):
+            reproduce_dmf(table, out)
+    with pytest.raises(InputError, match="no file"):  # the folder itself may be used again
+        reproduce_dmf(tmp_path / "absent.csv", out)
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
