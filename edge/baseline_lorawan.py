@@ -1,6 +1,5 @@
 """The LoRaWAN link of the baseline, which has every node on and reporting every slot."""
 
-
 from thinsense.broker.batches import BATCH_ENTRY_BYTES
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.times import HOUR_S

@@ -31,7 +31,7 @@ def played(monkeypatch, tmp_path_factory):
 
         with monkeypatch.context() as patch:
             patch.setattr(direct, "Service", service)
-            run = direct.run_direct(small_city(duration="6h", **values), tmp_path_factory.mktemp("run"))
+            run = direct.run_direct(small_city(**{"duration": "6h"} | values), tmp_path_factory.mktemp("run"))
         return seen[1], scrape(seen[0]), run
 
     return play
@@ -64,6 +64,31 @@ def test_an_example_is_a_silent_channels_last_stored_estimate(played):
     assert len(shown) == len(estimated) > 3 and shown.notna().all(axis=None)
     for column in ("value", "low", "high"):
         assert shown[column].to_numpy() == pytest.approx(last.loc[shown.index, column].to_numpy())
+
+
+def test_over_three_hours_the_metrics_are_the_summarys_figures(played):
+    _, after, run = played(duration="3h", **{"synthetic.periods": {"noise": "1h"}})
+    summary = run.summary
+
+    def value(name, **labels):
+        rows = after[name]
+        return rows.loc[(rows[list(labels)] == pd.Series(labels)).all(axis=1), "n"].item()
+
+    for deployment, costs in (("actual", summary), ("all_on", summary["all_on"])):
+        bandwidth = value("bandwidth_bytes_per_second", deployment=deployment)
+        assert bandwidth * 3 * 3600 == pytest.approx(costs["bytes"]["link"])
+        power = value("power_watts", deployment=deployment)
+        assert power * 3 * 3600 == pytest.approx(sum(costs["energy_j"].values()))
+    assert value("relative_error") == value("overall_error") == pytest.approx(summary["relative_error"])
+    assert len(summary["error"]) > 3
+    for quantity, score in summary["error"].items():
+        count = value("scored_readings_total", quantity=quantity)
+        assert count == score["readings"]
+        assert value("covered_readings_total", quantity=quantity) / count == score["coverage"]
+        for method, key in (("model", "mae"), ("calendar", "calendar_mae")):
+            labels = {"quantity": quantity, "method": method}
+            assert value("error_mae", **labels) == pytest.approx(score[key])
+            assert value("absolute_error_total", **labels) / count == pytest.approx(score[key])
 
 
 def test_the_number_of_series_does_not_grow_with_the_fleet(played):

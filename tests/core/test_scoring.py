@@ -13,7 +13,7 @@ from thinsense.city.recording import Frame, StoredRecording
 from thinsense.core.dmf.estimates import Estimates
 from thinsense.core.dmf.model import Estimator, Model
 from thinsense.core.dmf.timeline import Timeline
-from thinsense.core.dmf.trials import Exceedances, by_quantity, outages, retired, trial
+from thinsense.core.dmf.trials import Exceedances, beside_peers, by_quantity, outages, retired, trial
 from thinsense.core.relative_error import relative_error, usual_spreads
 from thinsense.core.scoring import CongestionScores, ErrorScores, ErrorSums
 
@@ -161,6 +161,13 @@ def test_a_few_estimates_need_no_audit_of_their_own_but_many_do():
     assert np.isnan(audited_maes(0, audited=0)).all()
 
 
+def test_a_band_covers_its_edges_and_nothing_beyond_either():
+    scores = ErrorScores(layout_of({"a": ["no2"]}))
+    truth = np.array([[9], [10], [15], [20], [21]], np.float32)
+    scores.add(0, estimates_of(np.full((5, 1), 15), 15, low=10, high=20), truth)
+    assert scores.summary()["no2"]["coverage"] == 3 / 5
+
+
 def test_a_format_1_checkpoint_keeps_its_detail_and_lends_nothing_to_the_headline():
     scores = ErrorScores(layout_of({"a": ["no2"]}))
     old = {"sums": [[3], [30], [60], [2]], "low": [5], "high": [45]}
@@ -196,6 +203,15 @@ def test_a_trial_does_not_score_a_distrusted_reading_against_itself():
     sums = ErrorSums(*scores.sums)
     assert sums.unscored > 48  # the stuck one was found
     assert sums.estimates == 7 * 24
+
+
+def test_a_model_is_set_beside_the_other_stations_mean_on_the_same_readings():
+    # Both stations read the same, so the live one tells all, and the calendar model ignores it.
+    recording = recording_of({"no2": np.random.default_rng(0).normal(100, 5, 24 * DAYS)}, "ab")
+    model = Model.fit(recording, 0, 14 * 86400, "calendar")
+    hide = retired(recording.layout, np.array([True, False]))
+    scores = beside_peers(model, recording, [(14 * 86400, DAYS * 86400)], hide).loc["no2"]
+    assert scores["mae"] == pytest.approx(scores["calendar_mae"]) and scores["peers_mae"] < 0.01
 
 
 def test_outages_take_whole_days_of_a_fifth_of_the_stations():

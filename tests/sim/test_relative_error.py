@@ -158,6 +158,19 @@ def copy_as(run, folder, version):
     return thinsense.Run(folder)
 
 
+def test_shares_and_savings_are_against_every_node_on(thinned, tmp_path, capsys):
+    run = copy_as(thinned, tmp_path / "run", FORMAT)
+    for costs, link, radio_j in ((run.summary, 250, 30), (run.summary["all_on"], 1000, 90)):
+        costs["bytes"]["link"], costs["energy_j"] = link, {"sensing": 6, "radio": radio_j, "idle": 4}
+    run.summary["uplinks"] |= {"sent": 200, "delivered": 180}
+    shares = [run.figures()[f"{name}_share"] for name in ("bytes", "energy", "delivered")]
+    assert shares == [0.25, 0.4, 0.9]
+    show_summary(run.summary)
+    assert "link bytes 250 1,000 75%" in " ".join(capsys.readouterr().out.split())
+    thinsense.report(run, tmp_path / "report.html")
+    assert all(f">{saved} %<" in (tmp_path / "report.html").read_text() for saved in (75, 60))
+
+
 def test_a_format_1_summary_opens_with_its_detail_and_no_headline(thinned, tmp_path):
     old = copy_as(thinned, tmp_path / "old", 1)
     assert np.isnan(old.figures()["relative_error"])
