@@ -78,12 +78,10 @@ def _printable(text: str) -> str:
 def convert(data: Files, output: TableOut, reading: DataOptions, force: Force = False) -> None:
     """Write the standard table: time, station, quantity, value."""
     from thinsense.city import readers
-    from thinsense.city.readers.written import CONVERTED, check_table
 
-    check_table(output, CONVERTED, readers.files_read(data, options=reading.read_options()), force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
-        table = readers.convert(data, output, options=reading.read_options())
+        table = readers.convert(data, output, options=reading.read_options(), force=force)
     console.print(f"Wrote {len(table):,} {'reports' if 'text' in table else 'readings'} to {output}")
 
 

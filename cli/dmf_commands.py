@@ -32,6 +32,7 @@ def train(
     reading: DataOptions,
     model: Annotated[str, Option(metavar="NAME", help="joint, itr, utr, peers or calendar.")] = "joint",
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Train a model that estimates any sensor from the others."""
     from thinsense.city.readers import files_read
@@ -39,11 +40,11 @@ def train(
     from thinsense.core.model_folder import check_destination
 
     options = reading.read_options()
-    check_destination(output, "dmf", files_read(data, options=options))
+    check_destination(output, "dmf", files_read(data, options=options), force)
     with Bar() as bar:
         bar.task("Reading the data", 0)
         training = tasks.train(data, model, options=options, seed=seed, watch=bar.task)
-    training.model.save(output)
+    training.model.save(output, force=force)
     console.print(
         f"Mean absolute error from {training.held_out_from[:10]} on, with each station silent on one day in five:"
     )
@@ -167,12 +168,17 @@ def compare(
     scenario: ScenarioOptions,
     reading: DataOptions,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML page.")] = Path("compare.html"),
+    force: Force = False,
 ) -> None:
     """Chart cost against error for slower sampling, send-on-delta, the paper's deployment and plans."""
+    from thinsense.city.outputs import check_file
+    from thinsense.dashboards.page import COMPARISON
     from thinsense.studies import rivals
 
+    resolved = scenario.resolve(reading)
+    check_file(output, COMPARISON, scenario.files(resolved), force)
     with Bar() as bar:
-        table = rivals.compare(scenario.resolve(reading), output, bar.task).set_index("method")
+        table = rivals.compare(resolved, output, bar.task, force=force).set_index("method")
     headers = {"link_bytes": "link bytes", "energy_j": "energy, J", "relative_error": "error / calendar's"}
     show_frame(table, {"setting": "setting", **headers}, left=2)
     console.print(f"\nThe chart is {output}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from thinsense.cli import remote
-from thinsense.cli.options import DataOptions, Host, Port, ScenarioOptions, Selector, expanded
+from thinsense.cli.options import DataOptions, Force, Host, Port, ScenarioOptions, Selector, expanded
 from thinsense.cli.remote import DEFAULT_PORT, LOOPBACK
 from thinsense.cli.tables import console, show_summary
 
@@ -82,11 +82,12 @@ def _show_run(folder: Path) -> None:
 def report(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="One run's folder, or several to compare.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The HTML page.")] = Path("report.html"),
+    force: Force = False,
 ) -> None:
     """Write one self-contained HTML page for a run, or a comparison of several."""
     from thinsense.dashboards import run_report
 
-    run_report.report(runs, output)
+    run_report.report(runs, output, force=force)
     console.print(f"The report is {output}")
 
 

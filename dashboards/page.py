@@ -13,7 +13,7 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from thinsense.city.documents import write_text
-from thinsense.city.outputs import Kind, check_file
+from thinsense.city.outputs import Kind
 from thinsense.city.readers import write_table
 from thinsense.city.readers.written import table_kind
 from thinsense.dashboards.charts import Chart
@@ -82,12 +82,6 @@ SWEEP_FILES = {
     "table.csv": table_kind("a sweep's table", "(.*,)?replications(,.*)?"),
     "cells.csv": table_kind("a sweep's table of runs", "(.*,)?replication,(.*,)?problem(,.*)?"),
 }
-
-
-def check_page(path: Path) -> None:
-    """Raise InputError unless `report` or `compare` may write its page at `path`."""
-    either = Kind("a page from `report` or `compare`", lambda page: RUN_REPORT.is_at(page) or COMPARISON.is_at(page))
-    check_file(path, either)
 
 
 def write_page(

@@ -7,22 +7,30 @@ import numpy as np
 import pandas as pd
 
 from thinsense.city.errors import InputError
+from thinsense.city.outputs import check_file
 from thinsense.core.congestion.levels import LEVELS
 from thinsense.core.run_folder import Run
 from thinsense.dashboards import charts
 from thinsense.dashboards.labels import ABOUT_RELATIVE_ERROR, BYTES_SHARE, ENERGY_SHARE, RELATIVE_ERROR
-from thinsense.dashboards.page import Block, Facts, Figure, Note, Section, Table, check_page, write_page
+from thinsense.dashboards.page import RUN_REPORT, Block, Facts, Figure, Note, Section, Table, write_page
 
 _SHOWN_QUANTITIES, _SHOWN_SLOTS = 6, 600
+_STORED = (".json", ".jsonl", ".yaml", ".parquet", ".log", ".safetensors")  # a run's own files
 
 
-def report(runs: Sequence[Run | str | Path] | Run | str | Path, out: str | Path = "report.html") -> pd.DataFrame:
-    """Write one self-contained HTML file. Gives its table of costs and errors, with a row for each run."""
+def report(
+    runs: Sequence[Run | str | Path] | Run | str | Path, out: str | Path = "report.html", *, force: bool = False
+) -> pd.DataFrame:
+    """Write one self-contained HTML file. Gives its table of costs and errors, with a row for each run.
+
+    Replacing any file but such a page needs `force`.
+    """
     given = [runs] if isinstance(runs, Run | str | Path) else runs
     opened = [run if isinstance(run, Run) else Run(run) for run in given]
     if not opened:
         raise InputError("there is nothing to report on; give the folder of at least one run")
-    check_page(Path(out))
+    stored = (path for run in opened for path in run.folder.rglob("*") if path.suffix in _STORED)
+    check_file(Path(out), RUN_REPORT, stored, force)
     names = [run.folder.resolve().name for run in opened]
     labelled = {
         name if names.count(name) == 1 else str(run.folder): run for name, run in zip(names, opened, strict=True)

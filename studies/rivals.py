@@ -11,6 +11,7 @@ import pandas as pd
 
 from thinsense.city.errors import InputError
 from thinsense.city.notes import note
+from thinsense.city.outputs import check_file
 from thinsense.city.quantities import POLLUTANTS, quantity
 from thinsense.city.times import DAY_S
 from thinsense.core.dmf.model import Model
@@ -20,8 +21,9 @@ from thinsense.core.run_folder import Run
 from thinsense.core.scoring import absolute_error
 from thinsense.dashboards import charts
 from thinsense.dashboards.labels import ABOUT_RELATIVE_ERROR, BYTES_SHARE, ENERGY_SHARE, RELATIVE_ERROR
-from thinsense.dashboards.page import Figure, Section, Table, check_page, write_page
+from thinsense.dashboards.page import COMPARISON, Figure, Section, Table, write_page
 from thinsense.sim.direct import run_direct
+from thinsense.sim.inputs import input_files, scenario_files
 from thinsense.sim.plan_file import Plan
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.stage import Stage
@@ -31,16 +33,21 @@ _KEYS = ["time", "station", "quantity"]
 
 
 def compare(
-    scenario: str | Path | Scenario = "demo", out: str | Path | None = None, watch: Watcher = unwatched
+    scenario: str | Path | Scenario = "demo",
+    out: str | Path | None = None,
+    watch: Watcher = unwatched,
+    *,
+    force: bool = False,
 ) -> pd.DataFrame:
     """Run a city under each way of sending less, for its duration or else three days.
 
     Gives `method, setting, link_bytes, mqtt_bytes, energy_j, bytes_share, energy_share` and
     `relative_error`, and with `out` writes an HTML page. The shares are of the cost with every node
-    on, sending a packed payload in every slot.
+    on, sending a packed payload in every slot. Replacing any file but such a page needs `force`.
     """
     if out:
-        check_page(Path(out))
+        inputs = input_files(load_scenario(scenario)).values()
+        check_file(Path(out), COMPARISON, [*scenario_files(scenario), *inputs], force)
     scenario = load_scenario(scenario)
     values: dict[str, Any] = {
         "duration": f"{scenario.duration or 3 * DAY_S}s",

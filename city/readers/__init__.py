@@ -1,7 +1,7 @@
 """One reading path from publishers' files and users' own tables to recordings and reports."""
 
+from thinsense.city.readers.files import files_read
 from thinsense.city.readers.inspection import Inspection, convert, inspect
-from thinsense.city.readers.listing import files_read
 from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.places import read_roads, read_stations
 from thinsense.city.readers.recordings import describe, read

@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 
 from thinsense.city.errors import InputError
 from thinsense.city.readers.delimited import row_sheet, text_sheet
+from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.sheet import Sheet, check_rows
 
 MAX_BYTES = 2 * 1024**3
@@ -45,10 +46,24 @@ def sheets(data: Data, passed: list[str]) -> Iterator[Sheet]:
     if not path.is_dir():
         yield from _open(path.name, path, passed)
         return
-    with _reading(str(path)):
-        files = {file.relative_to(path).as_posix(): file for file in _walk(path)}
-    for name in _tables(list(files), passed):
-        yield from _open(name, files[name], passed)
+    for name, file in _tables_in(path, passed).items():
+        yield from _open(name, file, passed)
+
+
+def files_read(*sources: object, options: ReadOptions | None = None) -> list[Path]:
+    """Return the files that reading these sources with these options opens.
+
+    A file gives itself and a folder each table under it. A source that is no path gives none.
+    """
+    listed = (options.stations, options.graph) if options else ()
+    paths = [Path(source).expanduser() for source in (*sources, *listed) if isinstance(source, str | Path)]
+    return [file for path in paths for file in (_tables_in(path, []).values() if path.is_dir() else [path])]
+
+
+def _tables_in(folder: Path, passed: list[str]) -> dict[str, Path]:
+    with _reading(str(folder)):
+        files = {file.relative_to(folder).as_posix(): file for file in _walk(folder)}
+    return {name: files[name] for name in _tables(list(files), passed)}
 
 
 def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -11,12 +11,13 @@ import pandas as pd
 from thinsense.city.errors import InputError
 from thinsense.city.notes import note, note_reading
 from thinsense.city.quantities import quantity
-from thinsense.city.readers.files import Data
+from thinsense.city.readers.files import Data, files_read
 from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.recordings import OnlyReportsError, describe, read
 from thinsense.city.readers.reports import Reports, read_reports
 from thinsense.city.readers.suspects import without_suspects
-from thinsense.city.readers.writer import check_table_name, write_table
+from thinsense.city.readers.writer import write_table
+from thinsense.city.readers.written import CONVERTED, check_table
 from thinsense.city.recording import StoredRecording
 from thinsense.city.times import to_datetimes
 
@@ -54,13 +55,16 @@ def inspect(data: Data, *, options: ReadOptions | None = None) -> Inspection:
     return Inspection(layout.timezone, found.dropped, found.notes, reports, layout.holidays, *tables)
 
 
-def convert(data: Data, output: Path | str | None = None, *, options: ReadOptions | None = None) -> pd.DataFrame:
+def convert(
+    data: Data, output: Path | str | None = None, *, options: ReadOptions | None = None, force: bool = False
+) -> pd.DataFrame:
     """The readings as `time, station, quantity, value`, also written to `output` if that is given.
 
-    Data that holds only reports gives `time, text, latitude, longitude`.
+    Data that holds only reports gives `time, text, latitude, longitude`. Replacing any file but
+    an earlier output of this needs `force`.
     """
     if output is not None:
-        check_table_name(Path(output), *([] if isinstance(data, pd.DataFrame) else [Path(data)]))
+        check_table(output, CONVERTED, files_read(data, options=options), force)
     found = _read(data, options)
     note_reading(found.notes, found.dropped)
     if isinstance(found, Reports):

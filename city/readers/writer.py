@@ -13,18 +13,14 @@ import pyarrow.parquet as pq
 
 from thinsense.city.documents import replacing
 from thinsense.city.errors import InputError
-from thinsense.city.outputs import Kind, check_file
-from thinsense.city.readers.listing import files_read
 
 _FORMULA = r"^('*\s*[=+\-@])"
 
 
-def check_table_name(path: Path, *inputs: Path) -> None:
-    """Raise InputError unless the name says which format, and is not that of an input."""
+def check_table_name(path: Path) -> None:
+    """Raise InputError unless the name says which format to write."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
         raise InputError(f"cannot tell the format of {path}; end its name in .csv, .csv.gz or .parquet")
-    if inputs:
-        check_file(path.expanduser(), Kind("a table", Path.is_file), files_read(*inputs))
 
 
 def write_table(table: pd.DataFrame, path: Path | str) -> None:

@@ -73,8 +73,10 @@ class Model:
         baseline = fit_baseline(history, watch)
         return cls(recording.layout, method, baseline | METHODS[method].fit(history, baseline, seed, watch))
 
-    def save(self, folder: str | Path) -> None:
-        save_model(Path(folder), "dmf", {"method": self.method, "layout": self.layout.to_dict()}, self.arrays)
+    def save(self, folder: str | Path, *, force: bool = False) -> None:
+        """Write the model. A folder that holds anything but such a model needs `force`."""
+        description = {"method": self.method, "layout": self.layout.to_dict()}
+        save_model(Path(folder), "dmf", description, self.arrays, force)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":

@@ -71,6 +71,9 @@ def assert_refused(line, words):
         "data convert later.csv --graph graph.csv -o graph.csv",
         "plan scenario.yaml --budget 50% -o scenario.yaml",
         "plan planned.yaml --budget 50% -o plan.yaml",
+        "report run -o run/summary.json",
+        "compare scenario.yaml -o scenario.yaml",
+        "compare --data later.csv -o later.csv",
         "sweep --data sweep/table.csv --out sweep",
         f"{SWEEP} --set synthetic.positions=sweep/cells.csv --out sweep",
     ],
@@ -105,6 +108,8 @@ def test_a_model_that_is_read_and_the_data_of_a_study_never_go():
         "plan later.csv --budget 50% -o by-hand.yaml",
         "plan later.csv --budget 50% -o mine.yaml",  # its chart would be mine.html
         "plan later.csv --budget 50% -o sweep/report.yaml",
+        "report run -o plan.html",
+        "compare scenario.yaml -o mine.html",
         f"{SWEEP} --out run",
         "reproduce dmf --data later.csv --out sweep",
         "reproduce congestion --data later.csv --out mine",
@@ -146,9 +151,13 @@ def test_force_replaces_the_named_file_and_nothing_else():
     run("congestion predict forecaster later.csv -o filled.csv --force")
     run("plan week.parquet --budget 70% -o by-hand.yaml --force")
     run(f"{SWEEP} --out mine --force")
+    run("train week.parquet --model peers -o forecaster --force")
+    run("report run -o mine.html --force")
+    run("report run -o mine.html")
     after = contents()
     changed = {str(path) for path in before if before[path] != after[path]}
-    assert changed == {"graph.csv", "forecasts.csv", "filled.csv", "by-hand.yaml"}
+    models = {"forecaster/model.json", "forecaster/weights.safetensors"}
+    assert changed == {"graph.csv", "forecasts.csv", "filled.csv", "by-hand.yaml", "mine.html", *models}
     assert "estimated" in set(pd.read_csv("graph.csv")["source"]) and Path("mine/report.html").exists()
 
 
@@ -178,6 +187,8 @@ def test_python_follows_the_same_rule():
         lambda: thinsense.Model.load("model").save("forecaster"),
         lambda: forecaster.save("model"),
         lambda: plan.save("scenario.yaml"),
+        lambda: thinsense.convert("later.csv", "stations.csv"),
+        lambda: thinsense.compare("scenario.yaml", "plan.html"),
     ):
         with pytest.raises(thinsense.InputError, match="--force"):
             save()

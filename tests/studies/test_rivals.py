@@ -2,6 +2,7 @@ import pytest
 from rig import small_city
 
 import thinsense
+from thinsense.dashboards.page import COMPARISON
 from thinsense.sim.direct import run_direct
 
 
@@ -21,3 +22,4 @@ def test_the_comparison_has_every_rival_and_credits_packing_apart(tmp_path):
     figures = ["bytes_share", "energy_share", "relative_error"]
     assert table.loc["plan", figures].iloc[0].tolist() == pytest.approx([half[name] for name in figures])
     assert "the DMF paper" in table.index and "Packing alone" in (tmp_path / "rivals.html").read_text()
+    assert COMPARISON.is_at(tmp_path / "rivals.html")  # so the next one may replace it
