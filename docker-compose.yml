@@ -4,6 +4,7 @@ name: thinsense
 x-half: &half
   build: .
   init: true
+  restart: on-failure  # not after a scenario's end, which would start it again
   stop_grace_period: 30s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -23,6 +24,7 @@ services:
   # No port is published: broker/compose/open.yml does that, and adds passwords.
   broker:
     image: eclipse-mosquitto:2.0.22
+    restart: unless-stopped
     user: mosquitto
     command: [mosquitto, -c, /etc/thinsense/compose/closed.conf]
     volumes:
@@ -41,6 +43,7 @@ services:
     environment:
       <<: *caches
       THINSENSE_TOKEN: ${THINSENSE_TOKEN:-}
+      THINSENSE_HOSTS: ${THINSENSE_HOSTS:-}
     ports: ["127.0.0.1:8350:8350"]
     volumes: ["cache:/cache", "runs:/home/thinsense/runs", *files]
     depends_on:
@@ -60,10 +63,11 @@ services:
     volumes: ["cache:/cache", *files]
     depends_on:
       broker: {condition: service_healthy}
-      core: {condition: service_started}  # so that it stops first, and the core stores a whole run
+      core: {condition: service_started}  # so that it stops first, and the core stores all that it sent
 
   prometheus:
     image: prom/prometheus:v3.13.2
+    restart: unless-stopped
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
@@ -74,12 +78,13 @@ services:
       - ./dashboards/prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]  # -Y off: no proxy
       interval: 3s
       start_period: 1m
 
   grafana:
     image: grafana/grafana:12.4.11
+    restart: unless-stopped
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
@@ -101,7 +106,7 @@ services:
     depends_on:
       prometheus: {condition: service_healthy}
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
       interval: 5s
       start_period: 2m
 

@@ -13,6 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["thinsense"]):
     from thinsense.broker.messages import Message
+    from thinsense.core.backlog import Arrival
     from thinsense.core.ingest import Ingest
     from thinsense.core.real_sensors import Live
     from thinsense.sim.scenario import Scenario
@@ -45,7 +46,7 @@ def receive(data):
     """The first byte picks the topic. No payload may raise, or warn."""
     for ingest in INGESTS if data else ():
         ingest.start_s = ingest.closed_s = START_S
-        ingest.receive([Message(TOPICS[data[0] % len(TOPICS)], data[1:])], START_S + 3600)
+        ingest.receive([Message(TOPICS[data[0] % len(TOPICS)], data[1:])], Arrival(START_S + 3000, START_S + 3600))
         ingest.next_step(0, overdue=True)
         ingest.steps.inboxes.clear()
 

@@ -6,7 +6,6 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import Any, Protocol, cast
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -16,6 +15,7 @@ from thinsense.broker.address import BrokerAddress, password
 from thinsense.broker.messages import Message
 from thinsense.broker.socket_buffer import BufferedSocket
 from thinsense.city.errors import InputError
+from thinsense.city.notes import note
 
 _ANSWER_WAIT_S = 10
 _RETRY_S = 0.5
@@ -25,6 +25,8 @@ class Transport(Protocol):
     """What the simulator and the core need of a connection."""
 
     bytes_sent: int
+    problem: str | None
+    """Why the broker cannot be reached, while that is so."""
 
     @property
     def connected(self) -> bool: ...
@@ -58,10 +60,11 @@ class Connection:
         self, address: BrokerAddress, client_id: str, subscriptions: Sequence[str], durable: bool = False
     ) -> None:
         self.bytes_sent = 0
-        self._address = address
-        self._subscriptions = subscriptions
+        self.problem: str | None = None
+        self._address, self._subscriptions, self._durable = address, subscriptions, durable
         self._received: list[Message] = []
         self._to_acknowledge: list[int] = []
+        """The packet numbers of messages that `poll` has given to the owner, and of no others."""
         self._refusal: str | None = None
         self._subscribed = False
         self._retry_at = 0.0
@@ -87,10 +90,7 @@ class Connection:
                 self._client.tls_set_context(ssl.create_default_context(cafile=authority))
             self._client.connect(address.host, address.port, keepalive=120)
         except ssl.SSLCertVerificationError as error:
-            raise InputError(
-                f"the certificate of {address} is not trusted ({error.verify_message.rstrip('.')}); "
-                "use the host name that it names, and set THINSENSE_MQTT_CA_FILE if its authority is your own"
-            ) from None
+            raise InputError(self._distrust(error)) from None
         except (FileNotFoundError, ssl.SSLError) as error:
             raise InputError(
                 f"no TLS connection to {address} ({error.strerror}); check the port and THINSENSE_MQTT_CA_FILE"
@@ -101,20 +101,18 @@ class Connection:
                 "start one there, or correct --broker"
             ) from None
         deadline = time.monotonic() + _ANSWER_WAIT_S
-        while not self._subscribed and not self._refusal and self._socket and time.monotonic() < deadline:
+        while not self._subscribed and self._socket and time.monotonic() < deadline:
             self._exchange(0.1)
-        if self._refusal or not self._subscribed:
+        if not self._subscribed:
             self._client.disconnect()
             raise InputError(
-                f"the broker at {address} refused the connection ({self._refusal}); check its access rules, "
-                "the user in --broker and THINSENSE_MQTT_PASSWORD"
-                if self._refusal
-                else f"what listens at {address} does not answer as an MQTT broker; check the port and the scheme"
+                self._refusal
+                or f"what listens at {address} does not answer as an MQTT broker; check the port and the scheme"
             )
 
     @property
     def connected(self) -> bool:
-        return self._client.is_connected() and self._socket is not None
+        return self._subscribed and self._socket is not None
 
     @property
     def unacknowledged(self) -> int:
@@ -128,23 +126,42 @@ class Connection:
     def publish(self, messages: Iterable[Message]) -> None:
         """Queue messages. They leave at the next `poll`."""
         publish = self._client.publish
-        for topic, payload, qos in messages:
-            if publish(topic, payload, qos).rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+        for topic, payload, qos, retained, _, _ in messages:
+            if publish(topic, payload, qos, retained).rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
                 raise RuntimeError("65,535 messages are unacknowledged, and paho would drop the next")
 
     def poll(self, timeout_s: float) -> list[Message]:
         """Send what is queued, and give what has arrived, waiting up to `timeout_s` for something to."""
         if self._socket:
             self._exchange(0 if self._received else timeout_s)
-        elif time.monotonic() < self._retry_at:
+        elif self._received or time.monotonic() < self._retry_at:
             time.sleep(min(timeout_s, _RETRY_S))
         else:
-            self._retry_at = time.monotonic() + _RETRY_S
-            self._to_acknowledge.clear()  # their numbers belonged to the old connection
-            with suppress(OSError):
-                self._client.reconnect()
+            self._reconnect()
+        self._watch()
         received, self._received = self._received, []
+        self._to_acknowledge += [message.packet for message in received if message.qos]
         return received
+
+    def _reconnect(self) -> None:
+        self._retry_at = time.monotonic() + _RETRY_S
+        self._subscribed = False
+        self._to_acknowledge.clear()  # their numbers belonged to the old connection
+        try:
+            self._client.reconnect()
+        except ssl.SSLCertVerificationError as error:
+            self._refusal = self._distrust(error)
+        except OSError:
+            self._refusal = None
+
+    def _watch(self) -> None:
+        """Keep `problem` current, and say when it changes."""
+        problem = None
+        if not self.connected:
+            problem = self._refusal or f"the connection to the broker at {self._address} is lost; trying again"
+        if problem != self.problem:
+            self.problem = problem
+            note(problem or f"connected to the broker at {self._address} again")
 
     def acknowledge(self) -> None:
         """Tell the broker that everything given by `poll` is safe with us."""
@@ -179,18 +196,36 @@ class Connection:
     def _count(self, sent_bytes: int) -> None:
         self.bytes_sent += sent_bytes
 
-    def _greeted(self, client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
-        if reason.is_failure:
-            self._refusal = str(reason)
-        else:
-            client.subscribe([(topic, 1) for topic in self._subscriptions])
+    def _distrust(self, error: ssl.SSLCertVerificationError) -> str:
+        return (
+            f"the certificate of {self._address} is not trusted ({error.verify_message.rstrip('.')}); "
+            "use the host name that it names, and set THINSENSE_MQTT_CA_FILE if its authority is your own"
+        )
 
-    def _granted(self, _client: Client, _data: Any, _number: int, reasons: Any, _properties: Any) -> None:
-        self._subscribed = True
+    def _refused(self, reason: str) -> None:
+        self._refusal = (
+            f"the broker at {self._address} refused the connection ({reason}); check its access rules, "
+            "the user in --broker and THINSENSE_MQTT_PASSWORD"
+        )
+
+    def _greeted(self, client: Client, _data: Any, flags: Any, reason: Any, _properties: Any) -> None:
+        if reason.is_failure:
+            self._refused(str(reason))
+            return
+        if self._durable and self.problem and not flags.session_present:
+            note(
+                f"the broker at {self._address} has forgotten our session, and with it any messages "
+                "that waited; turn on its persistence"
+            )
+        client.subscribe([(topic, 1) for topic in self._subscriptions])
+
+    def _granted(self, client: Client, _data: Any, _number: int, reasons: Any, _properties: Any) -> None:
         if any(reason.is_failure for reason in reasons):
-            self._refusal = f"not allowed to read {', '.join(self._subscriptions)}"
+            self._refused(f"not allowed to read {', '.join(self._subscriptions)}")
+            client.disconnect()
+        else:
+            self._subscribed, self._refusal = True, None
 
     def _arrived(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        self._received.append(Message(message.topic, bytes(message.payload), message.qos))
-        if message.qos:
-            self._to_acknowledge.append(message.mid)
+        header = message.qos, bool(message.retain), message.mid, bool(message.dup)
+        self._received.append(Message(message.topic, bytes(message.payload), *header))

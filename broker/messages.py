@@ -23,6 +23,12 @@ class Message(NamedTuple):
     topic: str
     payload: bytes
     qos: int = 1
+    retained: bool = False
+    """Whether the broker sent it from its store of last values, so that it may be of any age."""
+    packet: int = 0
+    """The number under which the broker sent it, at QoS 1."""
+    resent: bool = False
+    """Whether the broker has tried to send it before."""
 
 
 class Hello(BaseModel):
@@ -39,6 +45,8 @@ class Hello(BaseModel):
     """The resolved scenario as YAML. The core stores it unread."""
     changes: list[dict[str, Any]]
     """The live commands so far. The core gives them back to a simulator that starts again."""
+    inputs: str | None = None
+    """The fingerprint of the scenario's files, which a simulator that starts again must match."""
 
 
 class Mark(BaseModel):
@@ -66,6 +74,10 @@ class Progress(BaseModel):
     starved: bool
     """Nothing has arrived for a while. If the simulator is waiting, the broker has lost something."""
     done: bool
+    inputs: str | None
+    """From the last hello."""
+    connection: str
+    """Changes whenever the core starts or reconnects, and so may have missed something."""
     changes: list[dict[str, Any]] | None = None
     """From the last hello. Only a heartbeat carries them."""
 

@@ -12,7 +12,7 @@ quantity has no resolution.
 import numpy as np
 from numpy.typing import NDArray
 
-from thinsense.broker.uplinks import Payloads, Uplinks
+from thinsense.broker.uplinks import Contents, Payloads, Reading, Uplinks
 from thinsense.city.arrays import Bools, Ints
 from thinsense.city.layout import Layout
 
@@ -93,6 +93,14 @@ class PackedCodec:
         slot = self._layout.slot_at(channel, sent_s[uplink]) - 1 - age
         uplinks = Uplinks(node, sequence, sent_s, uplink, channel, slot, value.astype(np.float32))
         return uplinks, sound & (at == ends)
+
+    def read(self, node: int, payload: bytes) -> Contents:
+        uplinks, sound = self.decode(np.array([node]), Payloads.join([payload]), 0)
+        if not sound[0]:
+            raise ValueError("not a packed payload of this node")
+        time_s = self._layout.start_of(uplinks.channel, uplinks.slot)
+        readings = map(Reading, uplinks.channel.tolist(), uplinks.value.tolist(), time_s.tolist())
+        return Contents(int(uplinks.sequence[0]), int(uplinks.sent_s[0]), list(readings))
 
     def _read_records(self, data: Bytes, node: Ints, at: Ints) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints]:
         """One record at each position.

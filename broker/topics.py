@@ -28,6 +28,11 @@ class Topics:
     def report(self) -> str:
         return f"{self.inbound}report"
 
+    @property
+    def echo(self) -> str:
+        """Where the core writes to itself, to learn when it has received all that the broker held."""
+        return f"{self.inbound}echo"
+
     def sim(self, stream: str) -> str:
         """A stream that only a simulator sends: `hello`, `probe`, `reference`, `nodes`, `frontier` or `mark`."""
         return f"{self.inbound}sim/{stream}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -11,6 +11,28 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
 
 SEQUENCE_LIMIT = 1 << 16
+UNNUMBERED = -1
+
+
+class Reading(NamedTuple):
+    """One value of one channel, as a payload states it."""
+
+    channel: int
+    value: float
+    time_s: float
+    relative: bool = False
+    """Whether `time_s` counts from when the payload was sent. A reading with no time is at a relative zero."""
+
+
+class Contents(NamedTuple):
+    """What one payload holds."""
+
+    sequence: int
+    sent_s: int | None
+    """None where the uplink holds just the interval that had last ended."""
+    readings: list[Reading]
+    unreadable: int = 0
+    """How many values of the node's channels could not be read, or had a time that could not."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +105,10 @@ class Codec(Protocol):
 
     def decode(self, node: Ints, payloads: Payloads, now_s: int) -> tuple[Uplinks, Bools]:
         """An uplink for each payload, and whether it was well formed. `now_s` dates an undated one."""
+        ...
+
+    def read(self, node: int, payload: bytes) -> Contents:
+        """One payload, with its times as it states them. Raises ValueError if it is malformed."""
         ...
 
 

@@ -4,10 +4,11 @@ import gc
 import json
 import os
 import socket
+import sqlite3
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -16,16 +17,17 @@ from thinsense.broker.address import BrokerAddress
 from thinsense.broker.connection import Connection
 from thinsense.broker.topics import Topics
 from thinsense.city.errors import InputError
-from thinsense.core import checkpoints
+from thinsense.core import recovery
 from thinsense.core.access import Access
-from thinsense.core.engine import Engine, Setup
-from thinsense.core.journal import Journal
+from thinsense.core.engine import Setup
+from thinsense.core.journal import Journal, RunName
 from thinsense.core.models import ModelFolders, Models
 from thinsense.core.server import listen, serving
 from thinsense.core.service import Service
 
 
 class CoreSettings(BaseModel):
+    name: RunName
     setup: Setup
     models: ModelFolders
     broker: BrokerAddress
@@ -51,40 +53,52 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
     from thinsense.core.api import create_app
     from thinsense.dashboards.control import mount
 
-    access = Access.from_environment(settings.host)
-    engine = Engine(Models.load(settings.models), settings.setup, settings.out)
-    ingest, city = engine.ingest, settings.setup.city
+    access, city = Access.from_environment(settings.host), settings.setup.city
+    models = Models.load(settings.models)
     host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{sock.getsockname()[1]}"
-    journal = Journal(settings.out, city, engine.layout.fingerprint, ingest.on_wall_clock)
+    journal = Journal(settings.out, settings.name)
     service = None
     try:
         # A step's sums are small: more threads would only spin, and take the simulator's processor.
-        with threadpool_limits(1):
-            checkpoints.resume(engine, journal)
-            with closing(Connection(settings.broker, journal.client, ingest.subscriptions, durable=True)) as connection:
-                service = Service(engine, connection, journal)
-                mount(app := create_app(service, access))
-                with serving(app, sock):
-                    ready(
-                        Ready(
-                            city=city,
-                            nodes=len(engine.layout.stations),
-                            url=url,
-                            token=None if access.token_supplied else access.token,
-                            token_supplied=access.token_supplied,
-                            text_problem=engine.models.text_problem,
-                            resumed=journal.resumed,
-                        )
-                    )
-                    gc.freeze()  # what is loaded stays, and searching it for garbage would stall steps
-                    service.serve(stop)
+        with threadpool_limits(1), ExitStack() as stack:
+            stack.enter_context(journal.writing(sqlite3.OperationalError))
+            engine = recovery.resume(models, settings.setup, journal)
+            stack.callback(engine.ingest.real.ledger.close)
+            if not journal.resumed:
+                _end_session(settings, journal)
+            connection = Connection(settings.broker, journal.name.client, engine.ingest.subscriptions, durable=True)
+            stack.callback(connection.close)
+            service = Service(engine, connection, journal)
+            mount(app := create_app(service, access))
+            stack.enter_context(serving(app, sock))
+            ready(
+                Ready(
+                    city=city,
+                    nodes=len(engine.layout.stations),
+                    url=url,
+                    token=None if access.token_supplied else access.token,
+                    token_supplied=access.token_supplied,
+                    text_problem=models.text_problem,
+                    resumed=journal.resumed,
+                )
+            )
+            gc.freeze()  # what is loaded stays, and searching it for garbage would stall steps
+            service.serve(stop)
     finally:
-        over = bool(service and service.done) if ingest.start_s else not journal.resumed
-        journal.close(discard=over)
-    if over:
-        with suppress(InputError):  # a clean session makes the broker forget the durable one
-            Connection(settings.broker, journal.client, [Topics(city).control]).close()
+        has_begun = journal.resumed or bool(service and service.engine.ingest.start_s)
+        # A first start that failed while it wrote its tables has begun too: the journal lets it resume.
+        has_begun |= any(path != journal.folder for path in settings.out.iterdir())
+        is_over = bool(service and service.done) or not has_begun
+        journal.close(discard=is_over)
+        if is_over:
+            with suppress(InputError):
+                _end_session(settings, journal)
+
+
+def _end_session(settings: CoreSettings, journal: Journal) -> None:
+    """Make the broker forget the durable session and all that waits in it, as a clean connection does."""
+    Connection(settings.broker, journal.name.client, [Topics(settings.setup.city).echo]).close()
 
 
 def _child() -> None:

@@ -5,9 +5,8 @@ import secrets
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from datetime import datetime
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -21,15 +20,18 @@ from thinsense.city.notes import note
 from thinsense.cli import core_process
 from thinsense.cli.core_process import CoreSettings, Ready
 from thinsense.cli.remote import DEFAULT_PORT, LOOPBACK
-from thinsense.core.journal import unfinished_run
+from thinsense.cli.run_folders import run_folder, stopped_run
+from thinsense.cli.signals import stopping
+from thinsense.core.journal import RunName, unfinished_run
 from thinsense.core.run_folder import Run
 from thinsense.core.server import listen
-from thinsense.sim.courier import Abandoned
+from thinsense.sim.courier import Abandoned, Forgotten
 from thinsense.sim.player import Player
+from thinsense.sim.real_city import real_city
 from thinsense.sim.scenario import Scenario, load_scenario
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.stage import Stage, setup_of
-from thinsense.sim.training import ready_models, staged, train_models
+from thinsense.sim.training import staged, train_models
 
 
 class Onlooker:
@@ -59,18 +61,22 @@ def run(
     With no `broker`, the embedded one is used. Port 0 takes a free port.
     """
     onlooker, scenario = onlooker or Onlooker(), load_scenario(scenario)
-    folder = _folder(scenario, out)
+    if out:
+        unfinished_run(Path(out))
     listen(host, port).close()
     with ExitStack() as stack:
+        folder = stack.enter_context(run_folder(out, scenario.name))
         core = stack.enter_context(child(core_process.__name__))  # first, so that it imports while we read
         address = BrokerAddress.parse(broker) if broker else stack.enter_context(embedded_broker())
         _connect(address, scenario).close()  # a wrong address is found before any training
         stage = _stage(scenario, onlooker)
-        simulation = Simulation(stage)
-        if (unfinished_run(folder) or {}).get("run", stage.run_id) != stage.run_id:
-            raise InputError(f"{folder} holds another run, and a run never overwrites anything; give another --out")
+        simulation, name = Simulation(stage), _name_of(stage)
+        if stored := unfinished_run(folder):
+            if stored.run not in (None, stage.run_id):
+                raise InputError(f"{folder} holds another run, and a run never overwrites anything; give another --out")
+            stored.check_same(name, folder)
         setup, models = setup_of(stage.scenario, stage.layout), train_models(stage, onlooker.task)
-        settings = CoreSettings(setup=setup, models=models, broker=address, host=host, port=port, out=folder)
+        settings = CoreSettings(name=name, setup=setup, models=models, broker=address, host=host, port=port, out=folder)
         onlooker.task("Starting the core", 0)
         assert core.stdin
         core.stdin.write(settings.model_dump_json().encode() + b"\n")
@@ -83,22 +89,54 @@ def run(
             if core.poll():
                 _answer(core)
 
-        with _stopping() as stop:
+        with stopping() as stop:
             onlooker.ready(ready, _data(scenario))
-            _play(simulation, address, stop, watch)
+            try:
+                _play(simulation, address, stop, watch)
+            except Forgotten:
+                raise InputError(
+                    f"another core on this broker is named {scenario.name!r}; give this run another --name"
+                ) from None
             core.wait()
     return Run(folder)
 
 
-def run_sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | None = None) -> None:
-    """The simulator alone. It waits for a core on the broker, and returns once the last step is stored."""
+class _Leaving(Exception):
+    """The simulator was told to go, and its run to stay open."""
+
+
+def run_sim(scenario: str | Path | Scenario, *, broker: str, onlooker: Onlooker | None = None) -> bool:
+    """The simulator alone. It waits for a core on the broker, and goes on from that core's last step.
+
+    Returns True once the last step is stored, at the scenario's end or at Ctrl-C. SIGTERM and SIGHUP
+    leave the run open for the next simulator, and it returns False.
+    """
     seeing, scenario, address = onlooker or Onlooker(), load_scenario(scenario), BrokerAddress.parse(broker)
     _connect(address, scenario).close()
-    simulation = Simulation(_stage(scenario, seeing))
-    simulation.follow_budget(seeing.task)
+    stage = _stage(scenario, seeing)
+
+    def prepare() -> Simulation:
+        simulation = Simulation(stage)
+        simulation.follow_budget(seeing.task)
+        return simulation
+
+    def watch() -> None:
+        if stop.is_set() and stop.signal != signal.SIGINT:
+            raise _Leaving
+        seeing.playing(simulation)
+
+    simulation = prepare()
     note(f"waiting for a core on {address}")
-    with _stopping() as stop:
-        _play(simulation, address, stop, lambda: seeing.playing(simulation))
+    with stopping() as stop:
+        while True:
+            try:
+                _play(simulation, address, stop, watch)
+                return True
+            except _Leaving:
+                return False
+            except Forgotten:
+                note("the core has started again in a new folder, so the run starts again too")
+                simulation = prepare()
 
 
 def run_core(
@@ -112,28 +150,33 @@ def run_core(
 ) -> Run:
     """The core alone, in this process, for a simulator or for the scenario's `live` sensors.
 
-    It returns when the run ends, or at Ctrl-C. Started again on the same `out`, it resumes.
+    It returns when the run ends, or at Ctrl-C. Started again on the same `out`, or again with none, it resumes.
     """
     seeing, scenario, address = onlooker or Onlooker(), load_scenario(scenario), BrokerAddress.parse(broker)
-    folder = _folder(scenario, out)
+    if out:
+        unfinished_run(Path(out))
     listen(host, port).close()
     if scenario.live and not scenario.live.nodes:
-        models, layout = ready_models(scenario)
+        models, layout = real_city(scenario)
+        name = RunName(city=scenario.name, layout=layout.fingerprint, on_wall_clock=True)
     else:
         stage = _stage(scenario, seeing)
-        models, layout = train_models(stage, seeing.task), stage.layout
-    settings = CoreSettings(
-        setup=setup_of(scenario, layout), models=models, broker=address, host=host, port=port, out=folder
-    )
-    with listen(host, port) as sock, _stopping() as stop:
+        models, layout, name = train_models(stage, seeing.task), stage.layout, _name_of(stage)
+    setup = setup_of(scenario, layout)
+    with run_folder(out or stopped_run(name), scenario.name) as folder, listen(host, port) as sock, stopping() as stop:
+        settings = CoreSettings(name=name, setup=setup, models=models, broker=address, host=host, port=port, out=folder)
         core_process.serve(settings, sock, stop, lambda ready: seeing.ready(ready, _data(scenario)))
     return Run(folder)
 
 
-def _folder(scenario: Scenario, out: str | Path | None) -> Path:
-    folder = Path(out or f"runs/{scenario.name}-{datetime.now():%Y%m%d-%H%M%S}")
-    unfinished_run(folder)
-    return folder
+def _name_of(stage: Stage) -> RunName:
+    return RunName(
+        city=stage.scenario.name,
+        layout=stage.layout.fingerprint,
+        on_wall_clock=False,
+        scenario=stage.run_id,
+        inputs=stage.inputs,
+    )
 
 
 def _connect(address: BrokerAddress, scenario: Scenario) -> Connection:
@@ -166,20 +209,3 @@ def _play(simulation: Simulation, address: BrokerAddress, stop: threading.Event,
             Player(simulation, connection, stop, watch).play()
         except Abandoned:
             raise InputError("stopped while the core was not answering, so the last steps are not stored") from None
-
-
-@contextmanager
-def _stopping() -> Iterator[threading.Event]:
-    """An event that Ctrl-C or SIGTERM sets. A second one interrupts at once."""
-    stop = threading.Event()
-
-    def handle(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    with ExitStack() as stack:
-        with suppress(ValueError):  # only the main thread gets signals
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, handle))
-        yield stop

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from thinsense.city.errors import InputError
 from thinsense.cli import remote
 from thinsense.cli.options import DataOptions, Force, Host, Port, ScenarioOptions, Selector, expanded
 from thinsense.cli.remote import DEFAULT_PORT, LOOPBACK
@@ -44,8 +45,8 @@ def sim(scenario: ScenarioOptions, reading: DataOptions, broker: SharedBroker = 
     from thinsense.cli.run_display import RunDisplay
 
     with RunDisplay() as display:
-        launch.run_sim(scenario.resolve(reading), broker=broker, onlooker=display)
-    console.print("The core has stored the last step.")
+        is_over = launch.run_sim(scenario.resolve(reading), broker=broker, onlooker=display)
+    console.print("The core has stored the last step." if is_over else "The run stays open for the next simulator.")
 
 
 @app.command()
@@ -56,7 +57,10 @@ def core(
     broker: SharedBroker = LOCAL_BROKER,
     host: Host = LOOPBACK,
     port: Port = DEFAULT_PORT,
-    out: Out = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The run's folder. By default, its own unfinished one under runs/, or a new one."),
+    ] = None,
 ) -> None:
     """Run the core alone: for a simulator, or with a trained --model and no scenario, for real sensors."""
     from thinsense.cli import launch
@@ -66,7 +70,7 @@ def core(
         done = launch.run_core(
             scenario.resolve(reading, live=True), broker=broker, host=host, port=port, out=out, onlooker=display
         )
-    if done.folder.exists():
+    if (done.folder / "summary.json").exists():
         _show_run(done.folder)
 
 
@@ -114,5 +118,8 @@ def _counted(selected: dict[str, int]) -> str:
 
 @app.command()
 def status(port: Port = DEFAULT_PORT, host: Host = LOOPBACK) -> None:
-    """Show a live run's bytes, energy and error so far."""
-    show_summary(remote.status(port, host))
+    """Show a live run's bytes, energy and error so far. Fails if something keeps the core from its work."""
+    summary = remote.status(port, host)
+    show_summary(summary)
+    if summary["problem"]:
+        raise InputError(summary["problem"])

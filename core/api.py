@@ -11,6 +11,7 @@ from thinsense.core.api_controls import controls
 from thinsense.core.api_views import views
 from thinsense.core.guard import Guard
 from thinsense.core.metrics import EngineCollector
+from thinsense.core.metrics_health import HealthCollector
 from thinsense.core.service import Service
 
 
@@ -21,6 +22,7 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app.add_middleware(Guard, access=access)
     registry = CollectorRegistry()
     registry.register(EngineCollector(service.engine))
+    registry.register(HealthCollector(service))
 
     @app.exception_handler(InputError)
     def explain(request: Request, error: InputError) -> Response:
@@ -33,9 +35,9 @@ def create_app(service: Service, access: Access) -> FastAPI:
 
     @app.get("/healthz")
     def health() -> dict[str, str]:
-        """200 once the models are loaded and the broker is connected."""
-        if not service.transport.connected:
-            raise HTTPException(503, "not connected to the broker")
+        """200 while the core can do its work, and otherwise 503 with the cause."""
+        if problem := service.problem:
+            raise HTTPException(503, problem)
         return {"status": "ready"}
 
     @app.get("/metrics")

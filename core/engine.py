@@ -22,7 +22,7 @@ from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.ingest import Ingest, Step
 from thinsense.core.latest import Latest
 from thinsense.core.models import Models
-from thinsense.core.real_sensors import Live
+from thinsense.core.real_sensors import OLDEST_S, Live
 from thinsense.core.recent import Recent
 from thinsense.core.scoring import CongestionScores, ErrorScores
 from thinsense.core.silence import Reporting, Silence
@@ -39,17 +39,23 @@ class Setup(BaseModel):
     reporting: Reporting = Reporting()
     live: Live | None = None
     seed: int = 0
+    audited: list[int] = []
+    """The channels that are scored against, and never estimated from."""
+    retired: list[int] = []
+    """The real nodes that are off by plan, so that their silence is no fault."""
 
 
 class Engine:
     def __init__(self, models: Models, setup: Setup, folder: Path) -> None:
         self.layout = layout = models.dmf.layout
+        self.setup = setup
         self.topics, self.store, live = Topics(setup.city), Store(folder, layout, setup.retention_s), setup.live
         real = (
             np.bincount(layout.station_of, select(layout, live.nodes, setup.seed)) > 0 if live and live.nodes else None
         )
-        self._audited = select(layout, live.audit, setup.seed) if live and live.audit else None
+        self._audited = np.isin(np.arange(len(layout.channels)), setup.audited) if setup.audited else None
         self.ingest = Ingest(layout, self.topics, live, real)
+        self.ingest.real.oldest_s = min(OLDEST_S, setup.retention_s or OLDEST_S)
         self.errors = ErrorScores(layout)
         self.recent = Recent(len(layout.quantities))
         self.latest = Latest(layout)
@@ -67,6 +73,7 @@ class Engine:
 
     def _start(self, models: Models) -> None:
         self.models, self.estimator = models, Estimator(models.dmf)
+        self.ingest.real.plausible = models.dmf.plausible
         self.forecaster = Forecaster(models.congestion, models.encoder) if models.congestion else None
         if models.congestion:
             self._speed_group, self._speed_columns = models.congestion.find(self.layout)
@@ -131,6 +138,7 @@ class Engine:
     def _close(self, step: Step) -> None:
         mark = step.mark
         self._hear(step.reports)
+        self._amend_real()
         frames = self._frames(step)
         heard = list(map(self._withheld, frames))
         held = [self._hold(frame, mark.time_s) for frame in frames]
@@ -156,25 +164,37 @@ class Engine:
             self.forecaster.hear((r.time_s or 0, r.text, r.latitude, r.longitude) for r in reports)
 
     def _frames(self, step: Step) -> list[Frame]:
+        """Return each group's readings for the slots that end in the step, and store the simulator's late ones."""
+        uplinks = step.uplinks
+        possible = self.layout.is_possible(uplinks.channel, uplinks.value)
+        self.ingest.rejected["impossible"] += int((~possible).sum())
         channel, slot, value = (
-            np.concatenate([getattr(step.uplinks, name), getattr(step.real, name)])
+            np.concatenate([getattr(uplinks, name)[possible], getattr(step.real, name)])
             for name in ("channel", "slot", "value")
         )
-        possible = self.layout.is_possible(channel, value)
-        self.ingest.rejected["impossible"] += int((~possible).sum())
         group_of = self.layout.group_of[channel]
         frames = []
         for n, group in enumerate(self.layout.groups):
             slots = group.grid.ending(step.mark.after_s, step.mark.time_s)
             values = np.full((len(slots), group.size), np.nan, np.float32)
             if slots:
-                mine = possible & (group_of == n) & (slots.start <= slot) & (slot < slots.stop)
+                mine = (group_of == n) & (slots.start <= slot) & (slot < slots.stop)
                 values[slot[mine] - slots.start, channel[mine] - group.channels.start] = value[mine]
             frames.append(Frame(n, slots, values))
-            if (late := possible & (group_of == n) & (slot < slots.start)).any():
-                self.store.replace(n, channel[late], group.grid.starts(slot[late]), value[late])
+            if (late := (group_of == n) & (slot < slots.start)).any():
+                self.store.replace(n, channel[late], slot[late], value[late])
                 self.late += int(late.sum())
         return frames
+
+    def _amend_real(self) -> None:
+        """Store the new values of the closed slots for which real sensors have sent more."""
+        if taken := self.ingest.real.take_late():
+            late, count = taken
+            self.late += count
+            group_of = self.layout.group_of[late.channel]
+            for n in np.unique(group_of).tolist():
+                mine = group_of == n
+                self.store.replace(n, late.channel[mine], late.slot[mine], late.value[mine])
 
     def _truth(self, frame: Frame, stored: Estimates, reference: tuple[Ints, Floats] | None) -> Floats:
         """Return the simulator's reference where there is one, else the trusted reading, else NaN."""
@@ -213,9 +233,11 @@ class Engine:
         )
 
     def flush(self) -> None:
-        if self.mark:
-            self.flushed_s = self.mark.time_s
-            self.store.flush(self.mark.time_s, self.models.congestion.table if self.models.congestion else None)
+        """Start to write every closed step and late reading."""
+        if closed_s := self.ingest.closed_s:
+            self._amend_real()
+            self.flushed_s = closed_s
+            self.store.flush(closed_s, self.models.congestion.table if self.models.congestion else None)
 
     def total(self, meter: str) -> float:
         """One of the simulator's meters, over all nodes."""
@@ -225,14 +247,6 @@ class Engine:
     def seed(self) -> int:
         return self.ingest.hello.seed if self.ingest.hello else 0
 
-    def overall_error(self) -> float:
-        """The recent error in all readings, of which the measured have none, over the calendar's: a mean over quantities."""
-        quantity, recent = self.layout.quantity_of, self.recent
-        estimated = np.bincount(quantity, ~np.isnan(self.latest.low)) / np.bincount(quantity)
-        ratio = np.where(estimated > 0, recent.mae / np.where(recent.calendar_mae > 0, recent.calendar_mae, np.nan), 0)
-        known = ~np.isnan(ratio) & (np.bincount(quantity, self.latest.time_s) > 0)
-        return float((ratio * estimated)[known].mean()) if known.any() else np.nan
-
     def live_nodes(self) -> Bools:
         """A node is live if any of its channels was heard when it was last due."""
         return np.bincount(self.layout.station_of, self.silence.alive) > 0
@@ -240,4 +254,6 @@ class Engine:
     def nodes(self) -> pd.DataFrame:
         """A row for each node: where it is, whether it is heard, and the simulator's meters."""
         table = self.layout.stations.assign(live=self.live_nodes(), delivered=self.delivered)
+        if self.setup.retired:
+            table["state"] = np.where(table.index.isin(self.setup.retired), "retired", "on")
         return table.join(self.ingest.nodes[1]) if self.ingest.nodes else table

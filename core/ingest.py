@@ -1,6 +1,6 @@
 """Reads what arrives over MQTT, and gives it out a step at a time: by a simulator's marks, or by the wall clock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,12 +18,13 @@ from thinsense.broker.messages import (
     decode_nodes,
     decode_reference,
 )
-from thinsense.broker.textual import UNNUMBERED
 from thinsense.broker.topics import Topics, level
-from thinsense.broker.uplinks import Payloads, Uplinks
+from thinsense.broker.uplinks import UNNUMBERED, Payloads, Uplinks
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
-from thinsense.core.real_sensors import Live, Readings, RealSensors
+from thinsense.core.backlog import Arrival
+from thinsense.core.real_sensors import Live, Readings, RealSensors, Span
+from thinsense.core.redeliveries import Redeliveries
 from thinsense.core.rejects import Rejects
 from thinsense.core.steps import Inbox, OpenSteps
 
@@ -50,19 +51,21 @@ class Ingest:
         self.hello: Hello | None = None
         self.start_s: int | None = None
         self.closed_s: int | None = None
+        self.heard_s: int | None = None
+        """The wall clock's time up to which all that the broker was given has come."""
         self.probe = 0
         self.frontier = Frontier()
         self.nodes: tuple[NodeMeters, pd.DataFrame] | None = None
         self.filed: list[SimulatedReport] = []
         """Reports from people, which join the next step."""
-        self.rejects = Rejects()
+        self.rejects, self.redeliveries = Rejects(), Redeliveries()
         self.real, self.steps = RealSensors(layout, self.rejects), OpenSteps(self.rejects)
         self._layout, self._topics = layout, topics
         self._is_real = np.full(len(layout.stations), self.on_wall_clock) if real_nodes is None else real_nodes
         self._codecs = {name: codec(layout) for name, codec in CODECS.items()}
         self._node_of = {level(station): n for n, station in enumerate(layout.station_ids)}
         self._node_of = {station: n for n, station in enumerate(layout.station_ids)} | self._node_of
-        self._now_s = 0
+        self._arrival = Arrival(0, 0)
 
     @property
     def subscriptions(self) -> list[str]:
@@ -77,16 +80,19 @@ class Ingest:
         bulk = self._topics.sim(""), f"{self._topics.inbound}gateway/"
         return self.on_wall_clock or not message.topic.startswith(bulk)
 
-    def receive(self, messages: Iterable[Message], now_s: int) -> None:
-        """`now_s` is the wall clock's time. In a simulated run, now is the step that is open."""
-        self._now_s = now_s if self.on_wall_clock else self.closed_s or 0
+    def receive(self, messages: Iterable[Message], arrival: Arrival | None = None) -> None:
+        """`arrival` is by the wall clock. In a simulated run, now is the step that is open."""
+        if arrival and self.on_wall_clock:
+            self._arrival, self.heard_s = arrival, arrival.earliest_s
+        else:
+            self._arrival = Arrival(self.closed_s or 0, self.closed_s or 0)
         direct: dict[str, list[tuple[int, Message]]] = {name: [] for name in self._codecs}
         batches: dict[str, list[tuple[Ints, Payloads]]] = {name: [] for name in self._codecs}
         inbound, node_of = self._topics.inbound, self._node_of
-        for message in messages:
+        for message in self._first_deliveries(messages) if self.live else messages:
             try:
                 if self.is_oversized(message):
-                    self.rejects.add("too_large", *message[:2])
+                    self.rejects.add("too_large", message)
                     continue
                 if not message.topic.startswith(inbound):
                     message = self._translated(message)
@@ -96,20 +102,29 @@ class Ingest:
                 elif stream not in direct:
                     self._receive_other(stream, name, message)
                 elif (node := node_of.get(name)) is None:
-                    self.rejects.add("unknown_node", *message[:2])
+                    self.rejects.add("unknown_node", message)
+                elif self.on_wall_clock:
+                    self._receive_real(stream, node, message)
                 else:
                     direct[stream].append((node, message))
             except _MALFORMED:
-                self.rejects.add("malformed", *message[:2])
+                self.rejects.add("malformed", message)
         for name, own in direct.items():
             if own or batches[name]:
                 self._receive_uplinks(name, own, batches[name])
+
+    def _first_deliveries(self, messages: Iterable[Message]) -> Iterator[Message]:
+        for message in messages:
+            if not self.redeliveries.is_copy(message):
+                yield message
+            elif message.topic != self._topics.echo:
+                self.rejects.add("duplicate", message)
 
     def _translated(self, message: Message) -> Message:
         for server in self.live.networks if self.live else ():
             if server.hears(message.topic):
                 station, payload = server.translate(message.payload)
-                return Message(self._topics.uplink("json", station), payload)
+                return message._replace(topic=self._topics.uplink("json", station), payload=payload)
         raise ValueError("not a topic of ours")
 
     def _batch(self, payload: bytes) -> tuple[Ints, Payloads]:
@@ -126,10 +141,10 @@ class Ingest:
                 if report.step_s is not None and not self.on_wall_clock:
                     if self._is_open(report.step_s):
                         self.steps.inboxes[report.step_s].reports[report.number] = report
-                elif len(self.filed) < MAX_REPORTS_A_STEP:
-                    self.filed.append(report.model_copy(update={"time_s": self._now_s}))
                 else:
-                    self.rejects.add("too_many", *message[:2])
+                    self._file(report, message)
+            case "echo", "", _:
+                pass  # it has done its work by arriving
             case "sim", "hello", False:
                 hello = Hello.model_validate_json(payload)
                 if hello.layout == self._layout.fingerprint and (not self.hello or hello.run == self.hello.run):
@@ -150,18 +165,27 @@ class Ingest:
             case _:
                 raise ValueError("not a topic of ours")
 
+    def _file(self, report: SimulatedReport, message: Message) -> None:
+        if len(self.filed) >= MAX_REPORTS_A_STEP:
+            self.rejects.add("too_many", message)
+        elif self.real.is_repeat(message, self._arrival):
+            self.rejects.add("duplicate", message)
+        elif message.retained:
+            self.rejects.add("undated", message)
+        else:
+            self.filed.append(report.model_copy(update={"time_s": self._arrival.now_s}))
+
     def _receive_uplinks(self, name: str, own: list[tuple[int, Message]], batches: list[tuple[Ints, Payloads]]) -> None:
+        """Decode a simulated city's uplinks in bulk. Any that the simulator did not make is a real sensor's."""
         parts = [(np.array([node for node, _ in own], np.int64), Payloads.join(m.payload for _, m in own)), *batches]
         payloads = Payloads(b"".join(part.data for _, part in parts), np.concatenate([part.sizes for _, part in parts]))
-        uplinks, sound = self._codecs[name].decode(np.concatenate([node for node, _ in parts]), payloads, self._now_s)
-        self.rejects.counts["malformed"] += int((~sound[len(own) :]).sum())
+        nodes = np.concatenate([node for node, _ in parts])
+        uplinks, sound = self._codecs[name].decode(nodes, payloads, self._arrival.now_s)
         sound &= np.bincount(uplinks.uplink, minlength=len(uplinks)) > 0
-        for n in np.flatnonzero(~sound[: len(own)]).tolist():
-            self.rejects.add("malformed", *own[n][1][:2])
-        real = sound & (self._is_real[uplinks.node] | (uplinks.sequence == UNNUMBERED))
-        for n in np.flatnonzero(real[: len(own)]).tolist():
-            self._receive_real(uplinks.only(np.arange(len(uplinks)) == n), own[n][1])
-        simulated = sound & ~real
+        simulated = sound & ~self._is_real[uplinks.node] & (uplinks.sequence != UNNUMBERED)
+        self.rejects.counts["malformed"] += int((~simulated[len(own) :]).sum())
+        for n in np.flatnonzero(~simulated[: len(own)]).tolist():
+            self._receive_real(name, *own[n])
         for time_s in pd.unique(uplinks.sent_s[simulated]).tolist():
             mine = uplinks.only(simulated & (uplinks.sent_s == time_s))
             if self._is_open(time_s):
@@ -169,13 +193,19 @@ class Ingest:
             else:
                 self.rejects.counts["future" if time_s > (self.closed_s or 0) else "duplicate"] += len(mine)
 
-    def _receive_real(self, uplink: Uplinks, message: Message) -> None:
-        if self.start_s is None or self.closed_s is None:
-            self.rejects.add("too_old", *message[:2])
-            return
-        if not self.on_wall_clock:  # a real clock means nothing in a simulated city
-            uplink.slot[:] = self._layout.slot_at(uplink.channel, np.full(len(uplink.channel), self.closed_s))
-        self.real.add(uplink, message, (self.start_s, self.closed_s), self._now_s)
+    def _receive_real(self, name: str, node: int, message: Message) -> None:
+        try:
+            contents = self._codecs[name].read(node, message.payload)
+        except ValueError:
+            contents = None
+        if not contents or not (contents.readings or contents.unreadable):
+            self.rejects.add("malformed", message)
+        elif self.start_s is None or self.closed_s is None:
+            self.rejects.add("too_old", message)
+        else:
+            if not self.on_wall_clock:  # a real clock means nothing in a simulated city
+                contents = contents._replace(readings=[r._replace(time_s=0, relative=True) for r in contents.readings])
+            self.real.add(node, contents, message, self._arrival, Span(self.start_s, self.closed_s))
 
     def _is_open(self, time_s: int) -> bool:
         reach_s = _MOST_STEPS_AHEAD * self._layout.grids[0].period_s

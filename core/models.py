@@ -62,7 +62,7 @@ class Models:
                 for models in (self, fresh)
             ]
             if fresh.dmf.layout.fingerprint != self.dmf.layout.fingerprint or areas[0] != areas[1]:
-                raise InputError("it has other channels or areas than the running one; start a new core for it")
+                raise InputError("it has other channels or areas than the running one; start the core again to take it")
         except InputError as error:
             return replace(self, stamps=stamps, refusal=f"the new model is not in use: {error}")
         return fresh

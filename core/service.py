@@ -1,6 +1,7 @@
 """The core's loop: read from the broker, make it durable, acknowledge, close steps, and say how far it has come."""
 
 import queue
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -8,17 +9,21 @@ from typing import Any
 
 from thinsense.broker.connection import Transport
 from thinsense.broker.messages import Message, Progress
+from thinsense.city.notes import note
 from thinsense.city.times import DAY_S
 from thinsense.core import checkpoints
+from thinsense.core.backlog import Arrival, Backlog
 from thinsense.core.engine import Engine
 from thinsense.core.ingest import MAX_PAYLOAD_BYTES
 from thinsense.core.journal import Journal, Record
+from thinsense.core.recovery import keep_model
 from thinsense.core.summary import summarise
 
 HEARTBEAT_S = 0.5
 STARVED_S = 3.0
 _MOST_JOURNAL_BYTES = 256 << 20
-_BACKLOG_WAIT_S = 10.0
+SIMULATOR_SILENCE_S = 30.0
+"""A simulator says something every 2 s, even while it is paused."""
 _PREVIEW_EVERY_S = 0.5
 _PUBLISHED_A_TURN = 500
 _STEPS_IN_HAND = 1
@@ -27,6 +32,8 @@ _GROUP, _GROUP_WAIT_S = 16, 0.02
 
 
 class Service:
+    """Feeds an engine from a broker. With a journal, what it acknowledges survives a kill."""
+
     def __init__(
         self,
         engine: Engine,
@@ -40,13 +47,18 @@ class Service:
         self.done = self._closed = False
         self._unacknowledged, self._unsynced_at = 0, 0.0
         self._told: Progress | None = None
-        self._told_at = self._fed_at = self._away_at = self._preview_at = time.monotonic()
+        self._told_at = self._fed_at = self._preview_at = time.monotonic()
+        self._connection = secrets.token_hex(4)
+        self._noted: str | None = None
         self._started_at: float | None = None
         engine.publish = self.outbox.put
         self._saved_s = engine.ingest.closed_s
-        if engine.ingest.on_wall_clock and self._saved_s is None:
-            engine.ingest.start_s = engine.ingest.closed_s = int(clock())
-            self._store()
+        self._backlog: Backlog | None = None
+        if engine.ingest.on_wall_clock:
+            self._backlog = Backlog(engine.topics.echo, engine.ingest.heard_s, clock())
+            if self._saved_s is None:
+                engine.ingest.start_s = engine.ingest.closed_s = int(clock())
+            self._store_with_model()
 
     def serve(self, stop: threading.Event) -> None:
         """Until the run is over, or `stop` is set. Either way, every closed step is stored."""
@@ -61,8 +73,8 @@ class Service:
         """Take in what has arrived, and close one step if it is whole. Tells whether there may be more to do."""
         engine, ingest = self.engine, self.engine.ingest
         # While whole steps wait, messages may gather: a larger group costs one write to disk, like a small one.
-        if not (self._closed and ingest.waiting_steps > _STEPS_IN_HAND) and (messages := self.transport.poll(wait_s)):
-            self._take(messages)
+        if not (self._closed and ingest.waiting_steps > _STEPS_IN_HAND):
+            self._listen(wait_s)
         if self._unsynced_at and (
             self._unacknowledged >= _GROUP or time.monotonic() > self._unsynced_at + _GROUP_WAIT_S
         ):
@@ -70,7 +82,7 @@ class Service:
         if ingest.start_s and self._started_at is None:
             self._started_at = time.monotonic()
         self._tell()
-        closed = self._closed = self._has_heard_all() and engine.advance(self._clock())
+        closed = self._closed = engine.advance(self._backlog.settled_s if self._backlog else 0)
         if ingest.finished:
             self._store()
             self.done = True
@@ -86,18 +98,33 @@ class Service:
             self._tell()
         return closed
 
-    def _take(self, messages: list[Message]) -> None:
-        ingest, now_s = self.engine.ingest, int(self._clock())
+    def _listen(self, wait_s: float) -> None:
+        messages, now_s = self.transport.poll(wait_s), self._clock()
+        arrival = Arrival(int(now_s), int(now_s))
+        if not self.transport.connected:
+            self._connection = secrets.token_hex(4)
+        if self._backlog:
+            arrival = self._backlog.observe(messages, self.transport.connected, now_s)
+            self.transport.publish(self._backlog.due_echoes())
+        if messages:
+            self._take(messages, arrival)
+        if (delay := self._delay) != self._noted:
+            self._noted = delay
+            if delay:
+                note(delay)
+
+    def _take(self, messages: list[Message], arrival: Arrival) -> None:
+        ingest = self.engine.ingest
         self._fed_at = time.monotonic()
         if self._journal:
             cut = [
                 m._replace(payload=m.payload[: MAX_PAYLOAD_BYTES + 1]) if ingest.is_oversized(m) else m
                 for m in messages
             ]
-            self._journal.append(Record(ingest.closed_s or 0, now_s, cut))
+            self._journal.append(Record(ingest.closed_s or 0, arrival, cut))
         self._unacknowledged += sum(message.qos for message in messages)
         self._unsynced_at = self._unsynced_at or self._fed_at
-        ingest.receive(messages, now_s)
+        ingest.receive(messages, arrival)
         if self._journal and ingest.hello:
             self._journal.name_run(ingest.hello.run)
 
@@ -111,19 +138,29 @@ class Service:
     def _journal_is_full(self) -> bool:
         return bool(self._journal and self._journal.size_bytes > _MOST_JOURNAL_BYTES)
 
-    def _has_heard_all(self) -> bool:
-        """After an absence, the wall clock closes no step until what the broker kept for us has come."""
-        now = time.monotonic()
-        if not self.transport.connected:
-            self._away_at = now
-        settled = now > max(self._fed_at, self._away_at) + 1 or now > self._away_at + _BACKLOG_WAIT_S
-        return settled or not self.engine.ingest.on_wall_clock
+    @property
+    def _delay(self) -> str | None:
+        """Why no step is closing, although the broker is connected."""
+        if self._backlog:
+            return self._backlog.problem
+        if (
+            self.transport.connected
+            and self.engine.ingest.hello
+            and time.monotonic() > self._fed_at + SIMULATOR_SILENCE_S
+        ):
+            return "the simulator has gone silent; start it again, and the run goes on"
+        return None
+
+    @property
+    def problem(self) -> str | None:
+        """What keeps the core from its work, if anything does."""
+        return self.transport.problem or self._delay
 
     def _look_around(self) -> None:
         """Take a new model if there is one, and publish what the open slots look like so far."""
         started = time.monotonic()
         if self.engine.take_new_models():
-            self._store()
+            self._store_with_model()
         if self.engine.ingest.real.news and self.outbox.empty():
             self.engine.preview(int(self._clock()))
         self._preview_at = time.monotonic() + max(_PREVIEW_EVERY_S, 4 * (time.monotonic() - started))
@@ -133,21 +170,16 @@ class Service:
         heads = engine.mark, engine.ingest.nodes and engine.ingest.nodes[0]
         simulator_bytes = max((head.mqtt_bytes_sent for head in heads if head), default=0)
         wall_s = time.monotonic() - (self._started_at or time.monotonic())
-        return summarise(engine, simulator_bytes + self.transport.bytes_sent, wall_s)
+        return {**summarise(engine, simulator_bytes + self.transport.bytes_sent, wall_s), "problem": self.problem}
 
     def _store(self) -> None:
-        """Bring the whole folder up to date, and unless the run is over, write a checkpoint."""
-        engine, store, finished = self.engine, self.engine.store, self.engine.ingest.finished
-        if engine.ingest.start_s is not None:
-            engine.flush()
-            store.write_table("nodes.parquet", engine.nodes())
-            store.write_table("distrusted.parquet", engine.distrust.table())
-            store.write_rejected(engine.ingest.rejects.latest)
-            store.settle()
-            store.write_summary({"complete": finished, **self.summary()})
-        if self._journal and not finished:
-            checkpoints.save(engine, self._journal)
-            self._saved_s = engine.ingest.closed_s
+        checkpoints.bring_up_to_date(self.engine, self._journal, self.summary)
+        self._saved_s = self.engine.ingest.closed_s
+
+    def _store_with_model(self) -> None:
+        self._store()
+        if self._journal:
+            keep_model(self.engine, self._journal)
 
     def _tell(self) -> None:
         ingest, now = self.engine.ingest, time.monotonic()
@@ -160,6 +192,8 @@ class Service:
             closed_s=ingest.closed_s,
             starved=now > self._fed_at + STARVED_S,
             done=self.done,
+            inputs=ingest.hello.inputs if ingest.hello else None,
+            connection=self._connection,
         )
         if progress == self._told and now > self._told_at + HEARTBEAT_S:
             progress = progress.model_copy(update={"changes": ingest.hello.changes if ingest.hello else []})

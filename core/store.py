@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.recording import readings_table
 from thinsense.city.times import DAY_S
-from thinsense.core.dmf.model import Estimates
+from thinsense.core.amendments import amend_estimates, amended_table
+from thinsense.core.dmf.estimates import Estimates
 from thinsense.core.dmf.table import estimates_table
 from thinsense.core.dmf.timeline import Timeline
 
-FORMAT = 1
+FORMAT = 2
 PART_ROWS = 1_000_000
+_PART_NAME = "part-%Y%m%dT%H%M%SZ.parquet"
 
 
 def check_unused(folder: Path) -> None:
@@ -30,8 +33,29 @@ def check_unused(folder: Path) -> None:
         raise InputError(f"{folder} is in use, and a run never overwrites anything; give another --out")
 
 
+def parts_in(folder: Path) -> list[Path]:
+    """Return the parts that a core wrote in `readings/` or `forecasts/`, oldest first, and no file of the user's."""
+    return sorted(folder.glob(f"part-{'[0-9]' * 8}T{'[0-9]' * 6}Z.parquet"))
+
+
+def end_of(part: Path) -> int:
+    """Return the time at which a part's last slot ends."""
+    return int(datetime.strptime(part.name, _PART_NAME).replace(tzinfo=UTC).timestamp())
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Read one of a run's Parquet files."""
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError):
+        raise InputError(f"{path} is damaged; restore it or move it away, and start again") from None
+
+
 class Store:
-    """Gathers steps, and writes a Parquet part for each day or each million rows. A part is named for its end."""
+    """Gathers steps, and writes a Parquet part for each day or each million rows. A part is named for its end.
+
+    A part is never taken back. A resumed run may close a step again, and what is stored of it then stays.
+    """
 
     def __init__(self, folder: Path, layout: Layout, retention_s: int | None = None) -> None:
         self.folder, self._layout, self._retention_s = folder, layout, retention_s
@@ -41,53 +65,52 @@ class Store:
         self._late: list[pd.DataFrame] = []
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
+        self.found_until_s = self._last_end_s("readings")
+        """Up to when the folder held readings when this store opened it."""
+        self._found_forecasts_until_s = self._last_end_s("forecasts")
+
+    def _last_end_s(self, name: str) -> int:
+        return max(map(end_of, parts_in(self.folder / name)), default=0)
 
     def add_readings(self, group: int, timeline: Timeline, estimates: Estimates) -> None:
-        self._readings.append((group, timeline.starts_s, estimates))
-        self._rows += estimates.value.size
+        """Take a group's closed slot."""
+        if timeline.ends_s[-1] > self.found_until_s:
+            self._readings.append((group, timeline.starts_s, estimates))
+            self._rows += estimates.value.size
 
     def add_forecasts(self, times_s: Ints, probabilities: Floats) -> None:
-        self._forecasts.append((times_s, probabilities))
+        """Take the forecasts that were made in a closed slot, which starts at their time."""
+        if times_s[-1] >= self._found_forecasts_until_s:
+            self._forecasts.append((times_s, probabilities))
 
-    def replace(self, group: int, channel: Ints, time_s: Ints, value: Floats) -> None:
-        """Late readings take the place of their estimates. Nothing else is recomputed."""
-        stored = np.ones(len(channel), bool)
-        first, times = self._layout.groups[group].channels.start, set(time_s.tolist())
+    def replace(self, group: int, channel: Ints, slot: Ints, value: Floats) -> None:
+        """Late readings take the place of what their slots hold. No estimate is worked out again."""
+        grid, first = self._layout.grids[group], self._layout.groups[group].channels.start
+        time_s, written = grid.starts(slot), np.ones(len(channel), bool)
+        times = set(time_s.tolist())
         for n, times_s, estimates in self._readings:
             if n == group and int(times_s[0]) in times:
                 mine = time_s == times_s[0]
-                stored &= ~mine
-                mine &= ~np.isnan(estimates.low[0, channel - first])
-                column = channel[mine] - first
-                estimates.value[0, column], estimates.low[0, column], estimates.high[0, column] = (
-                    value[mine],
-                    np.nan,
-                    np.nan,
-                )
-        if stored.any():
-            ends_s = self._layout.grids[group].starts(self._layout.grids[group].slots(time_s[stored]) + 1)
-            self._late.append(
-                readings_table(self._layout, time_s[stored], channel[stored], value[stored]).assign(end_s=ends_s)
-            )
+                written &= ~mine
+                amend_estimates(estimates, channel[mine] - first, value[mine])
+        if written.any():
+            table = readings_table(self._layout, time_s[written], channel[written], value[written])
+            self._late.append(table.assign(end_s=grid.starts(slot[written] + 1)))
 
-    def _amend_parts(self, late: pd.DataFrame) -> None:
-        parts = sorted((self.folder / "readings").glob("part-*.parquet"))
-        ends_s, end_of = np.unique(late.pop("end_s"), return_inverse=True)
-        part_of = np.searchsorted([part.name for part in parts], [_part_name(end_s) for end_s in ends_s.tolist()])[
-            end_of
-        ]
-        for n, readings in late[part_of < len(parts)].groupby(part_of[part_of < len(parts)]):
-            table, keys = pd.read_parquet(parts[n]).copy(), ["time", "station", "quantity"]
-            value = table[keys].merge(readings.drop_duplicates(keys, keep="last"), "left", keys)["value"]
-            rows = value.notna() & (table["source"] == "estimated")
-            table.loc[rows, "value"], table.loc[rows, "source"], table.loc[rows, ["low", "high"]] = (
-                value[rows],
-                "measured",
-                np.nan,
-            )
-            self.write_table(f"readings/{parts[n].name}", table)
+    def _amend_parts(self, late: pd.DataFrame, time_s: int) -> None:
+        late = late[late["end_s"] > self._oldest_end_s(time_s)]
+        ends_s = np.array([*map(end_of, parts_in(self.folder / "readings")), max(time_s, self.found_until_s)])
+        for end_s, readings in late.groupby(ends_s[ends_s.searchsorted(late["end_s"])]):
+            path = self.folder / "readings" / _part_name(end_s)
+            table = amended_table(read_table(path) if path.exists() else None, readings.drop(columns="end_s"))
+            self.write_table(f"readings/{path.name}", table)
+
+    def _oldest_end_s(self, time_s: int) -> int:
+        """Retention keeps whole parts, and a part spans a day at most."""
+        return time_s - self._retention_s - DAY_S if self._retention_s else 0
 
     def is_due(self, after_s: int, time_s: int) -> bool:
+        """Say whether the step between these times completes a part."""
         return self._rows >= PART_ROWS or time_s // DAY_S > after_s // DAY_S
 
     def flush(self, time_s: int, forecast_table: Callable[[Ints, Floats], pd.DataFrame] | None) -> None:
@@ -96,10 +119,10 @@ class Store:
         self._late, self._readings, self._forecasts, self._rows = [], [], [], 0
 
         def write() -> None:
-            if late:
-                self._amend_parts(pd.concat(late))
             if readings:
                 self._write_part("readings", time_s, estimates_table(self._layout, readings))
+            if late:
+                self._amend_parts(pd.concat(late), time_s)
             if forecasts and forecast_table:
                 self._write_part(
                     "forecasts", time_s, forecast_table(*map(np.concatenate, zip(*forecasts, strict=True)))
@@ -109,14 +132,15 @@ class Store:
         self._writing = self._writer.submit(write)
 
     def settle(self) -> None:
+        """Return once all that was flushed is on disk."""
         if self._writing:
             self._writing.result()
 
     def _write_part(self, name: str, time_s: int, table: pd.DataFrame) -> None:
         self.write_table(f"{name}/{_part_name(time_s)}", table)
         if self._retention_s:
-            for part in (self.folder / name).glob("part-*.parquet"):
-                if part.name <= _part_name(time_s - self._retention_s):
+            for part in parts_in(self.folder / name):
+                if end_of(part) <= time_s - self._retention_s:
                     part.unlink()
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
@@ -125,13 +149,6 @@ class Store:
             repeating = [name for name, dtype in table.dtypes.items() if not pd.api.types.is_float_dtype(dtype)]
             arrow = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
             pyarrow.parquet.write_table(arrow, partial, use_dictionary=repeating, write_statistics=["time"])
-
-    def forget_after(self, time_s: int) -> None:
-        """Remove parts that were written after the point from which a run resumes. They will be written again."""
-        self.settle()
-        for part in self.folder.glob("*/part-*.parquet"):
-            if part.name > _part_name(time_s):
-                part.unlink()
 
     def write_rejected(self, messages: Collection[dict[str, Any]]) -> None:
         if messages:
@@ -147,4 +164,4 @@ class Store:
 
 
 def _part_name(time_s: int) -> str:
-    return f"part-{str(np.datetime64(time_s, 's')).replace('-', '').replace(':', '')}Z.parquet"
+    return datetime.fromtimestamp(time_s, UTC).strftime(_PART_NAME)

@@ -30,6 +30,10 @@ class Abandoned(Exception):
     """The run was stopped while the core was away."""
 
 
+class Forgotten(Exception):
+    """The core has started again without this run's folder."""
+
+
 class Courier:
     def __init__(self, transport: Transport, topics: Topics, stop: threading.Event, watch: Callable[[], None]) -> None:
         """`watch` is called during every wait, and may raise to end it."""
@@ -42,6 +46,8 @@ class Courier:
         self._seen_commands: deque[str] = deque(maxlen=1000)
         self._probe = 0
         self._unprobed = 0
+        self._connection: str | None = None
+        """The core's connection that was last sent the open steps. None until the core is greeted."""
         self._open_steps: deque[tuple[int, list[Message]]] = deque()
 
     def find_core(self, hello: Hello) -> Progress:
@@ -52,8 +58,13 @@ class Courier:
     def greet(self, hello: Hello) -> Progress:
         self.introduce(hello)
         progress = self._wait(lambda progress: progress.run == hello.run)
-        self._probe = progress.probe
+        self._probe, self._connection = progress.probe, progress.connection
         return progress
+
+    def resend_if_missed(self) -> None:
+        """A core that has started again or reconnected may have missed what was sent meanwhile."""
+        if self._progress and self._connection not in (None, self._progress.connection):
+            self._resend()
 
     def introduce(self, hello: Hello) -> None:
         self._hello = hello
@@ -97,6 +108,13 @@ class Courier:
                 f"the core on this broker holds another run of {self._topics.city!r}; "
                 "start it with a new --out, or give this scenario another name"
             )
+        if progress.inputs not in (None, self._hello.inputs):
+            raise InputError(
+                "the scenario's data or models have changed since the core's run began; "
+                "put them back, or start the core with a new --out"
+            )
+        if self._connection and not progress.run:
+            raise Forgotten
         self._progress, self._heard_at = progress, time.monotonic()
         while self._open_steps and self._open_steps[0][0] <= (progress.closed_s or 0):
             self._open_steps.popleft()
@@ -123,6 +141,7 @@ class Courier:
     def _wait(self, ready: Callable[[Progress], bool]) -> Progress:
         while not (self._progress and ready(self._progress)):
             self.listen(0.05)
+            self.resend_if_missed()
             now = time.monotonic()
             if self._stop.is_set() and (not self._progress or now > self._heard_at + LAST_WAIT_S):
                 raise Abandoned
@@ -132,8 +151,9 @@ class Courier:
         return self._progress
 
     def _resend(self) -> None:
-        """Each side waits for the other, so the broker lost something. The core drops what it gets twice."""
-        assert self._hello
+        """The broker may have lost something. The core drops what it gets twice."""
+        assert self._hello and self._progress
+        self._connection = self._connection and self._progress.connection
         self.introduce(self._hello)
         self._send_probe()
         for _, messages in list(self._open_steps):

@@ -22,6 +22,7 @@ class Pipe:
 
     bytes_sent = unacknowledged = 0
     connected = True
+    problem: str | None = None
 
     def __init__(self, incoming: list[Message], outgoing: list[Message], turn: Callable[[], object] = bool) -> None:
         self._incoming, self._outgoing, self._turn = incoming, outgoing, turn

@@ -39,6 +39,7 @@ class Player:
             simulation.catch_up(progress.closed_s, progress.changes or [])
         courier.greet(self._hello())
         while (time_s := simulation.next_s) is not None and not self._stop.is_set():
+            courier.resend_if_missed()
             while courier.commands:
                 self._obey(courier.commands.popleft())
             step_s = time_s - simulation.time_s
@@ -50,6 +51,7 @@ class Player:
             if time.monotonic() > self._nodes_at + _NODES_EVERY_S:
                 self._nodes_at = time.monotonic()
                 courier.tell(self._nodes(final=False))
+        courier.listen(0)  # the watcher may want the run left open
         courier.finish(lambda: self._nodes(final=True))
 
     def _step(self) -> None:
@@ -107,6 +109,7 @@ class Player:
             gateways=self._simulation.fleet.gateways.to_dict("records"),
             scenario=scenario.to_yaml(),
             changes=scenario.to_dict().get("changes", []),
+            inputs=stage.inputs,
         )
 
     def _nodes(self, final: bool) -> Message:

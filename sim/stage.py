@@ -2,15 +2,18 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from thinsense.broker.topics import Topics
+from thinsense.city.arrays import Bools
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import note, some
 from thinsense.city.readers import ReadOptions, read_stations
 from thinsense.city.recording import Recording
+from thinsense.city.selector import select
 from thinsense.city.sources import recording_of, with_reports
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, format_time, parse_time
@@ -20,8 +23,9 @@ from thinsense.core.silence import Reporting
 from thinsense.edge.devices import Devices
 from thinsense.edge.fleet import Fleet
 from thinsense.edge.policies import deltas
+from thinsense.sim.inputs import inputs_fingerprint
 from thinsense.sim.plan_file import Plan
-from thinsense.sim.scenario import Scenario
+from thinsense.sim.scenario import Budget, Scenario
 
 SYNTHETIC_START = "2026-03-02"
 
@@ -40,9 +44,14 @@ class Stage:
     def layout(self) -> Layout:
         return self.recording.layout
 
+    @cached_property
+    def inputs(self) -> str:
+        """The fingerprint of the files that the scenario names."""
+        return inputs_fingerprint(self.scenario)
+
     @property
     def run_id(self) -> str:
-        """The same for runs that give the same result, live commands aside."""
+        """The same for runs that give the same result from the same `inputs`, live commands aside."""
         settings = self.scenario.model_dump_json(exclude={"speed", "changes"})
         return hashlib.sha256((settings + self.layout.fingerprint).encode()).hexdigest()[:12]
 
@@ -98,11 +107,37 @@ def fleet_of(scenario: Scenario, layout: Layout) -> Fleet:
 
 
 def setup_of(scenario: Scenario, layout: Layout) -> Setup:
+    """Return what the core is told of a scenario. A name in it that the city lacks is an error."""
     live = scenario.live
-    if live and not live.audit and isinstance(scenario.keep, Plan) and scenario.keep.audit:
-        live = live.model_copy(update={"audit": ",".join(scenario.keep.audit)})
-    reporting = _reporting(scenario, layout)
-    return Setup(city=scenario.name, retention_s=scenario.retention, reporting=reporting, live=live, seed=scenario.seed)
+    setup = Setup(
+        city=scenario.name,
+        retention_s=scenario.retention,
+        reporting=_reporting(scenario, layout),
+        live=live,
+        seed=scenario.seed,
+    )
+    if not live:
+        return setup
+    for server in live.networks:
+        server.check(layout)
+    audited = np.zeros(len(layout.channels), bool)
+    if live.audit:
+        audited = select(layout, live.audit, scenario.seed)
+    elif isinstance(scenario.keep, Plan):
+        audited = Plan(keep=scenario.keep.audit).channels(layout)
+    setup.audited = np.flatnonzero(audited).tolist()
+    if not live.nodes:  # otherwise the simulator says which nodes are retired
+        reporting = np.bincount(layout.station_of, _kept_in_a_real_city(scenario, layout) | audited) > 0
+        setup.retired = np.flatnonzero(~reporting).tolist()
+    return setup
+
+
+def _kept_in_a_real_city(scenario: Scenario, layout: Layout) -> Bools:
+    if isinstance(scenario.keep, Budget):
+        raise InputError("a core cannot retire real sensors by a budget; make a plan, and give that with --keep")
+    if isinstance(scenario.keep, Plan):
+        return scenario.keep.channels(layout)
+    return select(layout, scenario.keep, scenario.seed)
 
 
 def _reporting(scenario: Scenario, layout: Layout) -> Reporting:

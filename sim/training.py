@@ -30,37 +30,28 @@ def cache_folder() -> Path:
     return Path(os.environ.get("THINSENSE_CACHE") or platformdirs.user_cache_dir("thinsense"))
 
 
-def _is_folder(name: str) -> bool:
+def is_folder(name: str) -> bool:
+    """Say whether a scenario's `model` or `congestion` is a path, rather than a method's name."""
     return Path(name).is_absolute() or Path(name).name != name
 
 
 def staged(scenario: Scenario) -> Stage:
     """The scenario's stage. If it names a trained model, the city has that model's channels."""
-    known = describe_model(Path(scenario.model), "dmf")["layout"] if _is_folder(scenario.model) else None
+    known = describe_model(Path(scenario.model), "dmf")["layout"] if is_folder(scenario.model) else None
     return open_stage(scenario, Layout.from_dict(known) if known else None)
-
-
-def ready_models(scenario: Scenario) -> tuple[ModelFolders, Layout]:
-    """For a city of real sensors, which has no history to train on."""
-    if not _is_folder(scenario.model):
-        raise InputError(
-            f"real sensors need a trained model, and {scenario.model!r} is no model's folder; give one with --model"
-        )
-    folders = ModelFolders(Path(scenario.model), Path(scenario.congestion) if _is_folder(scenario.congestion) else None)
-    return folders, Layout.from_dict(describe_model(folders.dmf, "dmf")["layout"])
 
 
 def train_models(stage: Stage, watch: Watcher = unwatched) -> ModelFolders:
     scenario, recording, span = stage.scenario, stage.recording, (stage.history_s, stage.start_s)
-    if not _is_folder(scenario.congestion) and scenario.congestion not in (*METHODS, "none"):
+    if not is_folder(scenario.congestion) and scenario.congestion not in (*METHODS, "none"):
         raise InputError(
             f"there is no congestion model {scenario.congestion!r}; choose from {', '.join(METHODS)}, none"
         )
 
-    dmf = Path(scenario.model) if _is_folder(scenario.model) else _dmf(stage, scenario.model, watch)
+    dmf = Path(scenario.model) if is_folder(scenario.model) else _dmf(stage, scenario.model, watch)
     if scenario.congestion == "none" or not detectors(stage.layout).any():
         return ModelFolders(dmf, None, None)
-    if _is_folder(scenario.congestion):
+    if is_folder(scenario.congestion):
         return ModelFolders(dmf, Path(scenario.congestion), None)
 
     def congestion(encoder: str | None) -> Path:
@@ -72,7 +63,7 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> ModelFolders:
             )
 
         # A trained model gives the city its places and roads.
-        files = model_files(dmf)[:1] if _is_folder(scenario.model) else []
+        files = model_files(dmf)[:1] if is_folder(scenario.model) else []
         files += encoder_files(encoder) if encoder else []
         return _cached(stage, (scenario.congestion, encoder, scenario.detectors, _fingerprint(files)), fit)
 
@@ -85,7 +76,7 @@ def train_models(stage: Stage, watch: Watcher = unwatched) -> ModelFolders:
 def joint_model(stage: Stage, watch: Watcher = unwatched) -> Model:
     """The scenario's own model if that is a joint one. Plans are made from no other."""
     name = stage.scenario.model
-    is_own = _is_folder(name) and describe_model(Path(name), "dmf")["method"] == "joint"
+    is_own = is_folder(name) and describe_model(Path(name), "dmf")["method"] == "joint"
     return Model.load(name if is_own else _dmf(stage, "joint", watch))
 
 

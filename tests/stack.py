@@ -67,10 +67,7 @@ class Stack(ExitStack):
         values = {key: self.local(name, value) for key, value in self.services[name].get("environment", {}).items()}
         # The test session's caches stand in for the cache volume.
         values = {key: value for key, value in values.items() if not value.startswith(str(self.folder / "cache"))}
-        inherited = {
-            key: value for key, value in os.environ.items() if "proxy" not in key.lower() or words[0] != "wget"
-        }
-        environment = {**inherited, "PATH": f"{os.environ['PATH']}{os.pathsep}/usr/sbin", **values}
+        environment = {**os.environ, "PATH": f"{os.environ['PATH']}{os.pathsep}/usr/sbin", **values}
         return {
             "args": [*(entries.get(words[0]) or [program(words[0])]), *words[1:]],
             "env": environment,

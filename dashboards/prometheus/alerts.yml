@@ -39,6 +39,20 @@ groups:
         annotations:
           summary: "The core does not answer"
 
+      - alert: BrokerUnreachable
+        expr: thinsense_broker_connected == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "The core has lost its broker, or is refused by it"
+
+      - alert: CoreStalled
+        expr: thinsense_healthy == 0 and thinsense_broker_connected == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The core has lost its simulator, or is behind its broker"
+
       - alert: UplinksLost
         expr: |
           sum without (cause) (rate(thinsense_uplinks_lost_total[5m]))

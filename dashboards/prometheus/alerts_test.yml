@@ -112,3 +112,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, state: low}
             exp_annotations: {summary: 3 batteries are under 20 %}
+
+  - name: a lost broker fires, and a short break does not
+    interval: 10s
+    input_series:
+      - {series: thinsense_broker_connected, values: 1 0 0 1x3 0x20}
+      - {series: thinsense_healthy, values: 1 0 0 1x3 0x20}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BrokerUnreachable, exp_alerts: []}
+      - {eval_time: 4m, alertname: CoreStalled, exp_alerts: []}
+      - eval_time: 2m
+        alertname: BrokerUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The core has lost its broker, or is refused by it"}
+
+  - name: a core that is connected but closes no step fires
+    interval: 10s
+    input_series:
+      - {series: thinsense_broker_connected, values: 1x20}
+      - {series: thinsense_healthy, values: 1x3 0x16}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: CoreStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The core has lost its simulator, or is behind its broker"}

@@ -23,7 +23,7 @@ def exchange(sender, receiver, count):
         return len(received) >= count
 
     eventually(all_here)
-    return received
+    return [Message(*message[:3]) for message in received]
 
 
 def test_messages_arrive_whole_and_in_order(broker):

@@ -9,6 +9,8 @@ import yaml
 from rig import eventually
 from stack import ROOT, Stack
 
+from thinsense.broker.embedded import free_port
+
 BOARDS = {path.stem: json.loads(path.read_text("utf-8")) for path in (ROOT / "dashboards/grafana/json").iterdir()}
 
 
@@ -89,9 +91,32 @@ def test_failing_nodes_with_the_printed_token_lowers_bandwidth_raises_error_and_
     eventually(lambda: ask(stack, 'ALERTS{alertname="NodesSilent"}'))
 
 
-def test_stopping_in_composes_order_stores_a_whole_run(stack):
+def test_either_half_and_the_broker_may_be_restarted(stack):
+    def steps():
+        return stack.request("8350", "/api/status").json()["steps"]
+
+    for name in ("core", "sim", "broker"):
+        assert stack.services[name]["restart"] in ("on-failure", "unless-stopped")
+        before = steps()
+        assert stack.stop(name) == 0, stack.log(name)
+        stack.start(name)
+        stack.wait_healthy("core")
+        assert steps() >= before
+        eventually(lambda before=before: steps() > before + 24, 120)
+    assert (stack.folder / "broker/mosquitto.db").exists()
+
+
+def test_stopping_in_composes_order_stores_every_step(stack):
     assert stack.stop("sim") == 0, stack.log("sim")
-    assert stack.processes["core"].wait(60) == 0, stack.log("core")
+    steps = stack.request("8350", "/api/status").json()["steps"]
+    assert stack.stop("core") == 0, stack.log("core")
     (summary,) = stack.folder.glob("runs/demo-*/summary.json")
-    assert json.loads(summary.read_text())["complete"]
+    assert json.loads(summary.read_text())["steps"] >= steps
     assert not stack.healthy("core")
+
+
+def test_health_checks_go_round_a_proxy(stack, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert stack.healthy("prometheus")

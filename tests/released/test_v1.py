@@ -114,7 +114,9 @@ def test_the_killed_core_resumes_with_every_reading(v1, mosquitto, tmp_path):
     readings = run.readings()
     assert not readings.duplicated(KEYS).any()
     stored = sent(readings.assign(time=readings["time"].dt.strftime("%H:%M")))
-    # Late rain is not yet added to a slot that was measured.
+    # Format 1 did not keep the readings behind a stored value, so more for it is kept beside it.
+    aside = pd.read_parquet(v1 / "killed-core/set_aside.parquet")
+    assert aside[["station", "quantity", "value"]].to_numpy().tolist() == [["weather-2", "precipitation", 2]]
     expected = SENT_TO_THE_CORE | {("10:00", "weather-2", "precipitation"): 1}
     assert stored == pytest.approx(expected, abs=1e-3)
     assert run.forecasts()["time"].nunique() == 36  # every five minutes from 10:00

@@ -3,13 +3,16 @@
 import resource
 import signal
 import subprocess
+from contextlib import ExitStack
 
 import pytest
-from rig import THINSENSE, LiveRun, Mosquitto, assert_refused, assert_same_run, small_city, thinsense
+from rig import THINSENSE, LiveRun, Mosquitto, assert_refused, assert_same_run, eventually, small_city, thinsense
 
 from thinsense import Run, load_scenario
 from thinsense.broker.messages import Message
-from thinsense.core.journal import Journal, Record
+from thinsense.city.synthetic import SyntheticCity
+from thinsense.core.backlog import Arrival
+from thinsense.core.journal import Journal, Record, RunName
 from thinsense.sim.direct import run_direct
 
 CITY = small_city(
@@ -80,12 +83,73 @@ def test_a_disk_that_takes_no_more_is_a_clear_error_and_the_run_resumes(undistur
     assert_same_run(Run(tmp_path / "run"), undisturbed)
 
 
-def test_a_record_that_a_kill_cut_short_is_passed_over(tmp_path):
-    journal = Journal(tmp_path, "city", "layout", on_wall_clock=True)
-    records = [Record(n, 1000 + n, [Message("a/é", b"\x00" * n), Message("b", b"x")]) for n in range(3)]
+def test_a_record_that_a_kill_cut_short_is_passed_over_and_a_damaged_one_costs_no_other(tmp_path, caplog):
+    name = RunName(city="city", layout="layout", on_wall_clock=True)
+    journal = Journal(tmp_path, name)
+    flagged = Message("b", b"x", retained=True, packet=65_535, resent=True)
+    records = [Record(n, Arrival(900, 1000 + n), [Message("a/é", b"<%d>" % n), flagged]) for n in range(4)]
     for record in records:
         journal.append(record)
     journal.close(discard=False)
     (segment,) = tmp_path.glob("journal/*.log")
-    segment.write_bytes(segment.read_bytes()[:-1])
-    assert list(Journal(tmp_path, "city", "layout", on_wall_clock=True).records(0, 99)) == records[:2]
+    segment.write_bytes(segment.read_bytes()[:-1].replace(b"<1>", b"<?>"))
+    assert list(Journal(tmp_path, name).records(0, 99)) == [records[0], records[2]]
+    assert caplog.text.count("damaged") == 1
+
+
+def test_a_simulated_run_that_lost_its_checkpoint_is_refused_and_keeps_its_readings(tmp_path):
+    (tmp_path / "city.yaml").write_text(small_city(duration="9d", speed=200_000).to_yaml())
+    run = "run", "city.yaml", "--port", 0, "--out", "run"
+    with LiveRun(*run, cwd=tmp_path) as live:
+        eventually(lambda: live.api("status")["steps"] > 3.2 * 288)
+        for child in live.children:
+            child.kill()
+        live.interrupt(signal.SIGKILL)
+    (tmp_path / "run/journal/checkpoint.safetensors").unlink()
+    parts = {path: path.read_bytes() for path in tmp_path.glob("run/readings/*")}
+    assert_refused(thinsense(*run, cwd=tmp_path), "checkpoint", "missing")
+    assert len(parts) >= 3 and {path: path.read_bytes() for path in parts} == parts
+
+
+def test_a_killed_run_does_not_resume_on_edited_data(mosquitto, tmp_path):
+    table = SyntheticCity(4, mix={"weather": 1}).table(1_770_000_000, 1_771_000_000)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    city = "--data", "data.csv", "--model", "peers", "--speed", 20_000, "--broker", mosquitto.address
+    with LiveRun("run", *city, "--port", 0, "--out", "run", cwd=tmp_path) as live:
+        live.wait_hours(2)
+        for child in live.children:
+            child.kill()
+        live.interrupt(signal.SIGKILL)
+    with LiveRun("core", *city, "--port", 0, "--out", "run", cwd=tmp_path):
+        table.assign(value=table["value"] / 2).to_csv(tmp_path / "data.csv", index=False)
+        assert_refused(thinsense("sim", *city, cwd=tmp_path), "data", "changed")
+    assert_refused(thinsense("run", *city, "--port", 0, "--out", "run", cwd=tmp_path), "data", "changed")
+
+
+def test_each_half_survives_the_others_restart_with_no_out(mosquitto, tmp_path):
+    city = small_city(duration="3d", speed=30_000)
+    (tmp_path / "city.yaml").write_text(city.to_yaml())
+    half = "city.yaml", "--broker", str(mosquitto.address)
+    with ExitStack() as stack:
+
+        def simulator(*options):
+            process = subprocess.Popen([*THINSENSE, "sim", *half, *options], cwd=tmp_path)
+            stack.callback(process.kill)
+            return process
+
+        def core(*options):
+            return stack.enter_context(LiveRun("core", *half, "--port", 0, *options, cwd=tmp_path))
+
+        sim, first = simulator(), core("--out", "lost")
+        first.wait_hours(1)
+        assert first.interrupt(signal.SIGTERM) == 0
+        second = core()  # in a new folder, so the simulator starts again
+        second.wait_hours(2)
+        assert second.interrupt(signal.SIGHUP) == 0 and "Traceback" not in second.output
+        third = core()
+        third.wait_hours(2)
+        sim.terminate()
+        assert sim.wait(30) == 0 and third.process.poll() is None
+        assert simulator("--speed", "max").wait(90) == third.process.wait(30) == 0
+    (folder,) = tmp_path.glob("runs/*")
+    assert_same_run(Run(folder), run_direct(city, tmp_path / "direct"))
