@@ -72,7 +72,7 @@ def views(service: Service) -> APIRouter:
     def state(horizon_min: int = 30) -> Response:
         """What changes, as columns over the nodes. `level` is from 0, low, to 3, severe, or -1."""
         head, table = engine.ingest.nodes or (None, None)
-        recent, forecasts, nothing = engine.recent, engine.forecasts, [None] * len(area_of)
+        recent, forecasts, nothing = engine.recent.rates, engine.forecasts, [None] * len(area_of)
         level, city_levels = np.full(len(area_of), -1), None
         if model and forecasts:
             levels, minutes = forecasts.probabilities[-1].argmax(2), np.array(model.horizons_s) // 60
@@ -81,7 +81,7 @@ def views(service: Service) -> APIRouter:
                 "now": int(forecasts.level_now[-1, 0]),
                 **dict(zip(map(str, minutes), levels[:, 0].tolist(), strict=True)),
             }
-        error = headline_error(engine, recent.sums)
+        error = headline_error(engine, engine.recent.sums)
         return as_json(
             {
                 "simulated": engine.ingest.hello is not None,

@@ -28,8 +28,6 @@ from thinsense.core.scoring import CongestionScores, ErrorScores
 from thinsense.core.silence import Reporting, Silence
 from thinsense.core.store import Store
 
-ENERGY_USES = ("sensing", "radio", "idle")
-
 
 class Setup(BaseModel):
     """What the core is told about its city, besides its models."""
@@ -57,7 +55,7 @@ class Engine:
         self.ingest = Ingest(layout, self.topics, live, real)
         self.ingest.real.oldest_s = min(OLDEST_S, setup.retention_s or OLDEST_S)
         self.errors = ErrorScores(layout)
-        self.recent = Recent(len(layout.quantities))
+        self.recent = Recent(layout)
         self.latest = Latest(layout)
         self.silence = Silence(layout, setup.reporting)
         self.distrust = Distrust(layout)
@@ -148,15 +146,7 @@ class Engine:
         self.simulated += np.bincount(step.uplinks.node, minlength=len(self.simulated))
         self.lost_in_broker += max(mark.uplinks - len(step.uplinks), 0)
         self.mark, self.steps = mark, self.steps + 1
-        costs = [self.total(f"{case}link_bytes") for case in ("", "all_on_")]
-        costs += [sum(self.total(f"{case}{use}_j") for use in ENERGY_USES) for case in ("", "all_on_")]
-        self.recent.add(
-            mark.after_s,
-            mark.time_s,
-            np.array(costs) * (1 if mark.meters else np.nan),
-            self.errors.sums,
-            self.steps == 1,
-        )
+        self.recent.add(self.ingest.start_s or 0, mark, self.errors.sums)
 
     def _hear(self, reports: list[SimulatedReport]) -> None:
         self.reports += len(reports)

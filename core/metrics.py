@@ -10,10 +10,11 @@ from prometheus_client.registry import Collector
 
 from thinsense.core.congestion.levels import LEVELS
 from thinsense.core.dmf.baseline import FAULTS
-from thinsense.core.engine import ENERGY_USES, Engine
+from thinsense.core.engine import Engine
 from thinsense.core.metrics_examples import Examples
 from thinsense.core.metrics_families import counter, gauge
 from thinsense.core.metrics_fleet import FleetCollector
+from thinsense.core.recent import ENERGY_USES
 from thinsense.core.scoring import ErrorSums
 from thinsense.core.summary import headline_error, losses
 
@@ -54,7 +55,7 @@ class EngineCollector(Collector):
         yield counter("rejected", "Messages and readings that the core set aside.", engine.ingest.rejected, "cause")
 
     def _costs(self) -> Iterator[Metric]:
-        meters, recent = self._engine.mark.meters if self._engine.mark else {}, self._engine.recent
+        meters, recent = self._engine.mark.meters if self._engine.mark else {}, self._engine.recent.rates
         if not meters:  # real sensors bring none
             return
         cases = {"actual": "", "all_on": "all_on_"}
@@ -85,14 +86,12 @@ class EngineCollector(Collector):
         energy = {(*key, use): joules for use in ENERGY_USES for key, joules in metered(f"{use}_j").items()}
         yield counter("energy_joules", "Energy that nodes drew.", energy, "deployment kind use")
         bandwidth = {"actual": recent.link_bytes_per_s, "all_on": recent.all_on_link_bytes_per_s}
-        yield gauge(
-            "bandwidth_bytes_per_second", "Link bytes a simulated second, over 3 hours.", bandwidth, "deployment"
-        )
+        yield gauge("bandwidth_bytes_per_second", "Recent link bytes a simulated second.", bandwidth, "deployment")
         power = {"actual": recent.power_w, "all_on": recent.all_on_power_w}
-        yield gauge("power_watts", "What the nodes drew, over 3 simulated hours.", power, "deployment")
+        yield gauge("power_watts", "What the nodes recently drew.", power, "deployment")
 
     def _errors(self) -> Iterator[Metric]:
-        names, recent = [q.name for q in self._engine.layout.quantities], self._engine.recent
+        names, recent = [q.name for q in self._engine.layout.quantities], self._engine.recent.sums
         count, error, calendar, covered, *_ = ErrorSums(*self._engine.errors.sums)
 
         def paired(model: Any, baseline: Any) -> dict[tuple[str, str], float]:
@@ -111,10 +110,10 @@ class EngineCollector(Collector):
         yield gauge(
             "error_mae",
             "Recent mean absolute error of the estimated readings alone.",
-            paired(*ErrorSums(*recent.sums).estimate_maes),
+            paired(*ErrorSums(*recent).estimate_maes),
             "quantity method",
         )
-        headline = headline_error(self._engine, recent.sums)
+        headline = headline_error(self._engine, recent)
         about = "Recent error of all readings, as a share of that with no sensors."
         yield gauge("relative_error", about, headline)
         yield gauge("overall_error", "The same as relative_error.", headline)

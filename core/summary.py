@@ -5,7 +5,8 @@ from typing import Any
 
 from thinsense.city.arrays import Floats
 from thinsense.city.times import format_time
-from thinsense.core.engine import ENERGY_USES, Engine
+from thinsense.core.engine import Engine
+from thinsense.core.recent import ENERGY_USES
 from thinsense.core.relative_error import relative_error
 from thinsense.core.scoring import ErrorSums
 

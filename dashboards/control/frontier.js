@@ -71,7 +71,7 @@ export function wireFrontier(view) {
     const applied = await change("plan", { budget }, `The plan for ${percent(budget)} applies from the next step.`);
     held--;
     if (!applied) shownBudget = undefined;
-    setText("budget-note", applied ? "The live point is a three-hour mean." : "That plan was not applied.");
+    setText("budget-note", applied ? "The live point follows over three hours." : "That plan was not applied.");
   }
   slider.oninput = () => {
     clearTimeout(settling);
