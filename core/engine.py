@@ -212,7 +212,9 @@ class Engine:
         if self.forecaster and self.congestion and frame.group == self._speed_group:
             self.forecasts = self.forecaster.advance(frame.slots, estimates.mean[:, self._speed_columns])
             self.store.add_forecasts(self.forecasts.times_s, self.forecasts.probabilities)
-            self.congestion.add(self.forecasts, truth[:, self._speed_columns])
+            # A gap in the true speeds is filled with the last one, which a distrusted reading beats.
+            speeds = np.where(np.isnan(truth), stored.reading, truth)
+            self.congestion.add(self.forecasts, speeds[:, self._speed_columns])
             if self.ingest.live:
                 self.publish(forecast_message(self.topics, self.forecaster.model, self.forecasts))
 
