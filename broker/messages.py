@@ -40,6 +40,8 @@ class Hello(BaseModel):
     end_s: int | None
     seed: int
     synthetic: bool
+    reference: bool = False
+    """Whether the true values of what the core does not hear, or hears wrong, are sent for scoring."""
     gateways: list[dict[str, str | float]]
     scenario: str
     """The resolved scenario as YAML. The core stores it unread."""
@@ -98,6 +100,7 @@ class FrontierPoint(BaseModel):
     share: float
     """Of the link bytes with every node on."""
     overall_error: float
+    """The relative error that the model expects. No trial has measured it."""
     stations: int
 
 

@@ -15,8 +15,7 @@ def headline_error(engine: Engine, sums: Floats) -> float:
     """Give the relative error over the span that `sums` cover, or NaN if it cannot be known."""
     span, hello = ErrorSums(*sums), engine.ingest.hello
     # A simulator's reference lacks only what its recording lacks, and those are no readings.
-    has_reference = hello and "reference: false" not in hello.scenario.splitlines()
-    maes = span.maes if has_reference else span.audited_maes
+    maes = span.maes if hello and hello.reference else span.audited_maes
     return relative_error(*maes, engine.models.dmf)
 
 

@@ -106,6 +106,7 @@ class Player:
             end_s=stage.end_s,
             seed=scenario.seed,
             synthetic=stage.recording.synthetic,
+            reference=scenario.reference,
             gateways=self._simulation.fleet.gateways.to_dict("records"),
             scenario=scenario.to_yaml(),
             changes=scenario.to_dict().get("changes", []),
