@@ -125,17 +125,18 @@ def views(service: Service) -> APIRouter:
 
     @router.get("/history")
     def history(station: str) -> Response:
-        """The last slots of each of a station's channels. A measured value has no band."""
+        """The last slots of each of a station's channels, as in `/readings`. A measured value has no band."""
         if station not in layout.station_ids:
             raise InputError(f"there is no node {station!r} in this city; {suggest(station, layout.station_ids)}")
         found = []
         for channel in np.flatnonzero(layout.station_of == layout.station_ids.get_loc(station)).tolist():
-            times_s, *columns = np.array(engine.latest.series(channel), np.float64).reshape(-1, 5).T
+            series = engine.latest.series(channel)
             found.append(
                 {
                     **layout.channels.loc[channel, ["quantity", "unit"]],
-                    "time": [format_time(int(time_s), layout.timezone) for time_s in times_s],
-                    **dict(zip(("value", "low", "high", "truth"), map(_rounded, columns), strict=True)),
+                    "time": [format_time(time_s, layout.timezone) for time_s in series["time_s"]],
+                    "source": series["source"],
+                    **{name: _rounded(series[name]) for name in ("value", "low", "high", "reading", "truth")},
                 }
             )
         return as_json(found)

@@ -1,6 +1,7 @@
 """The most recent slots of every channel, for those who look in on a run."""
 
 from collections import deque
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,10 +47,15 @@ class Latest:
             getattr(self, name)[span] = getattr(estimates, name)[-1]
         self._slots[group].append((time_s, estimates, truth))
 
-    def series(self, channel: int) -> list[tuple[int, float, float, float, float]]:
-        """Time, value, low, high and truth, oldest first."""
+    def series(self, channel: int) -> dict[str, list[Any]]:
+        """Give a channel's `time_s, value, low, high, reading, source` and `truth`, oldest first."""
         group = self._layout.group_of[channel]
         n = channel - self._layout.groups[group].channels.start
-        return [
-            (t, e.value[-1, n], e.low[-1, n], e.high[-1, n], truth[-1, n]) for t, e, truth in self._slots[group].copy()
-        ]
+        slots = self._slots[group].copy()
+        own = [Estimates(*(part[-1:, n] for part in vars(estimates).values())) for _, estimates, _ in slots]
+        return {
+            "time_s": [time_s for time_s, _, _ in slots],
+            **{name: [getattr(one, name)[0] for one in own] for name in ("value", "low", "high", "reading")},
+            "source": [SOURCES[one.source[0]] for one in own],
+            "truth": [truth[-1, n] for _, _, truth in slots],
+        }

@@ -22,8 +22,10 @@ export function showNode({ city, state, conditions, node, clock }) {
   const value = channel?.value.at(-1) ?? null;
   setText("node-value", value === null ? "–" : number(value));
   setText("node-unit", channel?.unit ?? "");
-  setText("node-source", value === null ? "" : channel.low.at(-1) === null ? "measured" : "estimated");
-  setText("node-note", doubts.length ? `The core distrusts its ${doubts.join(", ")}, and estimates instead.` : "");
+  const source = value === null ? "" : channel.source.at(-1);
+  const reads = source === "distrusted" ? ` It reads ${number(channel.reading.at(-1))}.` : "";
+  setText("node-source", reads ? "estimated" : source);
+  setText("node-note", doubts.length ? `The core distrusts its ${doubts.join(", ")}, and estimates instead.${reads}` : "");
   drawSeries(byId("series"), channel, clock);
 }
 

@@ -112,6 +112,37 @@ def test_a_clicked_node_fails_is_estimated_within_two_periods_and_is_restored(pa
     expect(page.locator("#node-source")).to_have_text("measured")
 
 
+def test_a_distrusted_sensor_shows_its_estimate_beside_what_it_reads(page, live):
+    def stuck():
+        spells = live.api("distrusted")
+        return [s["quantity"] for s in spells if (s["station"], s["fault"], s["until"]) == ("n0", "stuck", None)]
+
+    live.post("fail", {"selector": "n0", "type": "stuck"})
+    live.post("pace", {"speed": "max"})
+    quantity = eventually(stuck)[0]
+    live.post("pace", {"speed": 7200, "paused": True})
+    eventually(lambda: live.api("state")["paused"])
+    (row,) = (row for row in live.api("readings?selector=n0") if row["quantity"] == quantity)
+    assert row["source"] == "distrusted"
+    assert row["low"] <= row["value"] <= row["high"] and row["value"] != row["reading"]
+    (history,) = (c for c in live.api("history?station=n0") if c["quantity"] == quantity)
+    assert history["source"][-1] == "distrusted"
+    assert history["reading"][-1] == pytest.approx(row["reading"], abs=1e-3)
+
+    page.get_by_label("Find a node").fill("n0")
+    expect(page.locator("#node-note")).to_contain_text("distrusts")
+    page.get_by_label("Quantity").select_option(quantity)
+    expect(page.locator("#node-source")).to_have_text("estimated")
+    expect(page.locator("#node-note")).to_contain_text("It reads")
+    expect(page.locator("#series .distrusted")).to_have_count(1)
+    recent = live.api("state")["recent"]
+    assert recent["relative_error"] == recent["overall_error"] == live.metric("relative_error") > 0
+    expect(page.locator("#error")).to_have_text(f"{recent['relative_error']:.2f}")
+    expect(page.locator("#frontier .label")).to_contain_text(f"error {recent['relative_error']:.2f}")
+    live.post("restore", {"selector": "n0"})
+    live.post("pace", {"paused": False})
+
+
 def test_a_district_or_a_kind_in_it_fails_and_is_restored(page, live):
     page.get_by_label("District").select_option(label=DISTRICT)
     press(page, "Fail 5 nodes")
