@@ -17,7 +17,7 @@ from thinsense.city.times import DAY_S, parse_time
 from thinsense.city.views import subset
 from thinsense.core.dmf.model import Estimator, Model
 from thinsense.core.dmf.selection import Costs, Selector
-from thinsense.core.dmf.trials import beside_peers, outages, play, relative_error, retired
+from thinsense.core.dmf.trials import beside_peers, mae_ratio, outages, play, retired
 
 SCORED = ["no2", "o3", "pm10", "temperature", "humidity", "wind_speed", "radiation", "traffic"]
 USED = [*POLLUTANTS, "temperature", "humidity", "wind_speed", "radiation", "traffic"]
@@ -45,7 +45,7 @@ def accuracy(name, recording, train, test, scored):
         scores = beside_peers(model, recording, [test], hide)
         coverage = np.average(scores["coverage"], weights=scores["readings"])
         scores = scores.loc[scored]
-        ours, peers = relative_error(scores), relative_error(scores.assign(mae=scores["peers_mae"]))
+        ours, peers = mae_ratio(scores), mae_ratio(scores.assign(mae=scores["peers_mae"]))
         print(f"{task}: MAE ratio {ours:.3f}, peers {peers:.3f} ({ours / peers:.2f} of theirs), in band {coverage:.1%}")
         print(scores[["mae", "peers_mae", "calendar_mae", "coverage"]].T.to_string(float_format="{:.3g}".format))
     print("kept:", ", ".join(layout.channels["station"][tenth].unique()))

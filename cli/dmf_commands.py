@@ -19,7 +19,7 @@ from thinsense.cli.options import (
     numbers,
 )
 from thinsense.cli.progress import Bar
-from thinsense.cli.tables import console, show_frame
+from thinsense.cli.tables import console, error_sentence, show_frame
 
 app = Typer()
 
@@ -148,13 +148,15 @@ def plan(
             "cost": made.unit,
             "share": "share",
             "stations": "stations",
-            "relative_error": "error / calendar's",
+            "relative_error": "relative error",
+            "target_error": "of the targets",
             "congestion_f1": "30 min F1",
             "persistence_f1": "persistence",
         },
     )
     show_frame(made.errors, ERROR_HEADERS, left=2)
     console.print(f"\n{feasibility(made)}")
+    console.print(error_sentence(made.relative_error))
     if made.plan.audit:
         console.print(f"Audit sensors, which are outside the budget: {', '.join(made.plan.audit)}")
     console.print(
@@ -179,6 +181,6 @@ def compare(
     check_file(output, COMPARISON, scenario.files(resolved), force)
     with Bar() as bar:
         table = rivals.compare(resolved, output, bar.task, force=force).set_index("method")
-    headers = {"link_bytes": "link bytes", "energy_j": "energy, J", "relative_error": "error / calendar's"}
-    show_frame(table, {"setting": "setting", **headers}, left=2)
+    headers = {"link_bytes": "link bytes", "energy_j": "energy, J", "relative_error": "relative error"}
+    show_frame(table.round({"relative_error": 3}), {"setting": "setting", **headers}, left=2)
     console.print(f"\nThe chart is {output}")

@@ -15,7 +15,7 @@ app = Typer()
 _SHOWN = {
     "bytes_share": "bytes share",
     "energy_share": "energy share",
-    "relative_error": "error / calendar's",
+    "relative_error": "relative error",
     "macro_f1_30min": "30 min F1",
 }
 

@@ -84,8 +84,8 @@ def by_quantity(scores: ErrorScores) -> pd.DataFrame:
     return pd.DataFrame.from_dict(scores.summary(), orient="index").reindex(columns=columns).rename_axis("quantity")
 
 
-def relative_error(scores: pd.DataFrame) -> float:
-    """The MAE over the calendar's, averaged over the quantities."""
+def mae_ratio(scores: pd.DataFrame) -> float:
+    """Give the MAE of the hidden readings alone over the calendar's, averaged over the quantities."""
     return float((scores["mae"] / scores["calendar_mae"])[scores["calendar_mae"] > 0].mean())
 
 

@@ -9,7 +9,7 @@ from thinsense.city.times import DAY_S, parse_time
 from thinsense.core.dmf.baseline import FAULTS
 from thinsense.core.dmf.joint.gaussian import Gaussian
 from thinsense.core.dmf.model import Estimator, Model
-from thinsense.core.dmf.trials import beside_peers, outages, relative_error
+from thinsense.core.dmf.trials import beside_peers, mae_ratio, outages
 
 START_S = parse_time("2026-05-04", "Europe/Madrid")
 TRAIN, TEST = (START_S - 42 * DAY_S, START_S), (START_S, START_S + 7 * DAY_S)
@@ -48,7 +48,7 @@ def test_the_gaussian_equals_the_textbook_formula(missing):
 
 def test_it_beats_the_peer_estimate_and_its_band_covers_about_nine_in_ten(model):
     scores = beside_peers(model, CITY, [TEST], outages(LAYOUT))
-    assert relative_error(scores) < 0.9 * relative_error(scores.assign(mae=scores["peers_mae"]))
+    assert mae_ratio(scores) < 0.9 * mae_ratio(scores.assign(mae=scores["peers_mae"]))
     assert 0.85 < np.average(scores["coverage"], weights=scores["readings"]) < 0.95
 
 
