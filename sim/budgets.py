@@ -30,7 +30,8 @@ class Budgets:
         selector, kept = Selector(joint_model(self._stage, watch), costs), ~self._every
         part_of = pd.factorize(layout.stations["kind"])[0][layout.station_of] * keep.each_kind
         for part in (part_of == n for n in range(part_of.max() + 1)):
-            budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, costs.total(part))
+            baseline = baseline_cost(self._fleet, keep.cost, {}, part)
+            budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, baseline)
             kept = selector.within(budget, kept, selector.weights(self._every), part)
         return kept
 

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from thinsense.city.arrays import Bools
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import some
@@ -36,9 +37,12 @@ def costs_of(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
     return _costs(fleet, measure, prices, fleet.design)
 
 
-def baseline_cost(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> float:
-    """Return a day's cost with every node on and reporting every slot, over the same links."""
-    everything = np.ones(len(fleet.layout.channels), bool)
+def baseline_cost(fleet: Fleet, measure: str, prices: Mapping[str, float], of: Bools | bool = True) -> float:
+    """Return a day's cost with every node on and reporting every slot, over the same links.
+
+    With `of`, it is the cost of those channels alone.
+    """
+    everything = np.ones(len(fleet.layout.channels), bool) & of
     return _costs(fleet, measure, prices, fleet.baseline).total(everything)
 
 

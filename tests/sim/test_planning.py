@@ -11,6 +11,7 @@ from thinsense.city.synthetic import SyntheticCity
 from thinsense.core.dmf.model import Model
 from thinsense.sim.audits import audit_stations
 from thinsense.sim.direct import run_direct
+from thinsense.sim.scenario import Budget
 from thinsense.sim.simulation import Simulation
 from thinsense.sim.training import staged
 
@@ -94,6 +95,8 @@ def test_shares_are_of_the_cost_of_reporting_every_slot(tmp_path):
     budgets = Simulation(staged(slower)).budgets
     assert budgets.frontier()[-1].share == pytest.approx(0.25)
     assert budgets.for_share(0.3).all()
+    assert budgets.at_start(Budget(budget="30%", each_kind=True)).all()
+    assert not budgets.at_start(Budget(budget="20%", each_kind=True)).all()
 
 
 def test_planned_choices_beat_random_ones_and_the_papers():
