@@ -160,7 +160,8 @@ class Fleet:
             self.supplies.settle(meters.energy_j(), self._awake, time_s - after_s)
         channels, values = [], []
         for span, slot, truth in self._truths:
-            unheard = np.flatnonzero(((latest[span] != slot) | self.faults.distorted[span]) & ~np.isnan(truth))
+            known = ~np.isnan(truth) & ~self.real[span]  # a real device measures the real world
+            unheard = np.flatnonzero(((latest[span] != slot) | self.faults.distorted[span]) & known)
             channels.append(unheard + span.start)
             values.append(truth[unheard])
         self._truths = []

@@ -144,6 +144,11 @@ def test_real_sensors_give_a_figure_only_with_audit_sensors(play, tmp_path):
     assert windless["relative_error"] is None and windless["error"]["temperature"]["mae"] > 0
 
 
+def test_a_real_node_in_a_simulated_city_is_not_scored_against_the_simulation(play):
+    summary = play(keep="all", duration="6h", live={"nodes": "weather-1"}).summary
+    assert (summary["relative_error"], summary["error"]) == (0, {})
+
+
 def test_the_report_lists_distrusted_sensors(play, tmp_path):
     run = play(keep="all", model="joint", faults=[{"select": "weather-1", "type": "stuck", "start": "6h"}])
     thinsense.report(run, tmp_path / "report.html")
