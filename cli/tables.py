@@ -52,7 +52,7 @@ def error_sentence(relative_error: float | None) -> str:
     """State the headline error, or say that it is not known."""
     if relative_error is None or math.isnan(relative_error):
         return "Relative error: unknown, for want of true values that vary."
-    return f"Relative error: {relative_error:.2f} over all readings, where no sensors at all would give 1."
+    return f"Relative error: {relative_error:.2f} over all readings, where no sensors give 1."
 
 
 def show_summary(summary: dict[str, Any]) -> None:

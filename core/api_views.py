@@ -113,7 +113,7 @@ def views(service: Service) -> APIRouter:
 
     @router.get("/readings")
     def readings(selector: str = "all") -> Response:
-        """The latest value of each selected channel, its source, and its reference where there is one.
+        """The latest value of each selected channel, its source, and its true value if known.
 
         `reading` is what a distrusted sensor sent.
         """
@@ -125,7 +125,7 @@ def views(service: Service) -> APIRouter:
 
     @router.get("/history")
     def history(station: str) -> Response:
-        """The last slots of each of a station's channels, as in `/readings`. A measured value has no band."""
+        """The last slots of each of a station's channels, with the fields of `/readings`."""
         if station not in layout.station_ids:
             raise InputError(f"there is no node {station!r} in this city; {suggest(station, layout.station_ids)}")
         found = []

@@ -40,8 +40,8 @@ _METERS = (
 class _Window:
     """Follows running totals, and says how much each of their columns has recently grown.
 
-    A column grows when a slot of its channels ends, so its window is a whole number of their longest
-    slots. A fixed window would hold a daily slot at some hours, and none at the others.
+    A column grows when a slot of its channels ends, so its window is a whole number of their
+    longest slots. A fixed window would hold a daily slot at some hours, and none at the others.
     """
 
     def __init__(self, layout: Layout, column_of: Ints, rows: int) -> None:

@@ -96,7 +96,7 @@ class ErrorScores:
 
     @property
     def sums(self) -> Floats:
-        """A row for each field of `ErrorSums`. Those that a format 1 checkpoint lacks start at 0."""
+        """A row for each field of `ErrorSums`. Those that an old checkpoint lacks start at 0."""
         sums = self.state["sums"]
         missing = len(ErrorSums._fields) - len(sums)
         return np.pad(sums, ((0, missing), (0, 0))) if missing else sums

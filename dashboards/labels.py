@@ -4,5 +4,6 @@ BYTES_SHARE = "link bytes, % of every node on"
 ENERGY_SHARE = "energy, % of every node on"
 RELATIVE_ERROR = "relative error"
 ABOUT_RELATIVE_ERROR = (
-    "Relative error is the error of all readings, as users get them, as a share of the error with no sensors at all."
+    "Relative error is the error of all readings, as users get them, "
+    "as a share of the error that the city would have with no sensors at all."
 )

@@ -120,7 +120,7 @@ def _costs(summary: dict[str, Any], baseline: dict[str, Any]) -> dict[str, float
 
 
 def _error_if_held(readings: pd.DataFrame, stage: Stage, calendar: dict[str, Any], model: Model) -> float:
-    """The relative error if each reading stood until the next. `calendar` scores a run with no sensors."""
+    """The relative error if each reading stood until the next. `calendar` is with no sensors."""
     measured = readings["value"].where(readings["source"] == "measured")
     held = measured.groupby([readings["station"], readings["quantity"]]).ffill()
     truth = stage.recording.table(stage.start_s, stage.end_s)

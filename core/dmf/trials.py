@@ -85,7 +85,7 @@ def by_quantity(scores: ErrorScores) -> pd.DataFrame:
 
 
 def mae_ratio(scores: pd.DataFrame) -> float:
-    """Give the MAE of the hidden readings alone over the calendar's, averaged over the quantities."""
+    """Give the MAE of the hidden readings alone over the calendar's: a mean over quantities."""
     return float((scores["mae"] / scores["calendar_mae"])[scores["calendar_mae"] > 0].mean())
 
 
