@@ -22,7 +22,7 @@ Selector = Annotated[
 
 def select_with_gateways(layout: Layout, gateways: Sequence[str], selector: str, seed: int = 0) -> tuple[Bools, Bools]:
     """Channels and gateways. Only a term that starts with `gateway-` selects a gateway."""
-    terms = [term.strip() for term in selector.split(",")]
+    terms = _terms(layout, selector)
     matches = {
         term: fnmatch.filter(gateways, term)
         for term in terms
@@ -42,9 +42,7 @@ def select(layout: Layout, selector: str, seed: int = 0) -> Bools:
     share of the nodes such as `30%`. One seed gives nested shares: 30 % includes 20 %. Terms joined
     by `&` select what they have in common, and a share there is a share of what stands before it.
     """
-    if selector in layout.station_ids:  # an id may hold any character
-        return np.asarray(layout.station_of == layout.station_ids.get_loc(selector))
-    terms = [term.strip() for term in selector.split(",")]
+    terms = _terms(layout, selector)
     position = layout.station_ids.get_indexer(terms)
     chosen = np.isin(layout.station_of, position)
     for term in np.array(terms)[position < 0].tolist():
@@ -55,6 +53,20 @@ def select(layout: Layout, selector: str, seed: int = 0) -> Bools:
             raise InputError(f"the selector {term!r} matches no node; widen it")
         chosen |= found
     return chosen
+
+
+def _terms(layout: Layout, selector: str) -> list[str]:
+    """Split a selector at its commas, except at those within a station's id. The longest id counts."""
+    if selector in layout.station_ids:  # an id may hold any character
+        return [selector]
+    pieces, terms, first = selector.split(","), [], 0
+    most = int(layout.station_ids.str.count(",").max()) + 1 if len(pieces) > 1 else 1
+    while first < len(pieces):
+        joined = (",".join(pieces[first : first + count]).strip() for count in range(most, 1, -1))
+        term = next((name for name in joined if name in layout.station_ids), pieces[first].strip())
+        terms.append(term)
+        first += term.count(",") + 1
+    return terms
 
 
 def _part(layout: Layout, part: str, among: Bools, seed: int) -> Bools:

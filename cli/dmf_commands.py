@@ -77,8 +77,12 @@ def fill(model: ModelFolder, data: Data, output: TableOut, reading: DataOptions,
         bar.task("Reading the data", 0)
         table = tasks.fill(model, data, options=options, watch=bar.task)
         write_table(table, output)
-    estimated = int((table["source"] == "estimated").sum())
-    console.print(f"Wrote {len(table) - estimated:,} measured and {estimated:,} estimated readings to {output}")
+    counts = table["source"].value_counts()
+    console.print(f"Wrote {counts['measured']:,} measured and {counts['estimated']:,} estimated readings to {output}")
+    if counts["distrusted"]:
+        console.print(
+            f"Another {counts['distrusted']:,} are distrusted: `value` is the estimate, and `reading` what was sent."
+        )
 
 
 @app.command()

@@ -89,7 +89,7 @@ def views(service: Service) -> APIRouter:
                 **{key: getattr(head, key, None) for key in ("speed", "budget")},
                 "paused": bool(head and head.paused),
                 "live": engine.live_nodes().tolist(),
-                "state": nothing if table is None else table["state"].tolist(),
+                "state": nodes["state"].tolist() if "state" in (nodes := engine.nodes()) else nothing,
                 "battery": nothing if table is None else _rounded(table["battery"]),
                 "level": level.tolist(),
                 "area": area_names,

@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from thinsense.city.errors import InputError
 from thinsense.core.dmf.estimates import SOURCES
-from thinsense.core.store import FORMAT
+from thinsense.core.store import FORMAT, parts_in
 
 
 class Run:
@@ -88,4 +88,4 @@ class Run:
         return pd.read_parquet(self.folder / "distrusted.parquet")
 
     def _parts(self, name: str, last: int) -> list[Path]:
-        return sorted((self.folder / name).glob("part-*.parquet"))[-last:]
+        return parts_in(self.folder / name)[-last:]

@@ -53,3 +53,9 @@ def test_any_text_selects_something_or_is_refused(selector):
         assert select(LAYOUT, selector).any()
     except InputError as error:
         assert "\n" not in str(error)
+
+
+def test_an_id_with_a_comma_may_stand_in_a_list():
+    layout = layout_of({name: ["no2"] for name in ("Oslo, Kirkeveien", "Oslo", "Bergen", "Molde,1,2")})
+    assert select(layout, "Bergen, Oslo, Kirkeveien").tolist() == [True, False, True, False]
+    assert select(layout, "Molde,1,2,Oslo,Bergen").tolist() == [False, True, True, True]

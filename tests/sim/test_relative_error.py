@@ -13,13 +13,15 @@ from thinsense.broker.messages import Message
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, parse_time
 from thinsense.cli.tables import show_summary
+from thinsense.core.backlog import Arrival
 from thinsense.core.dmf.model import Model
-from thinsense.core.engine import Engine, Setup
+from thinsense.core.engine import Engine
 from thinsense.core.metrics import EngineCollector
 from thinsense.core.models import ModelFolders, Models
 from thinsense.core.store import FORMAT
 from thinsense.core.summary import summarise
 from thinsense.sim.direct import run_direct
+from thinsense.sim.stage import setup_of
 
 START_S = parse_time("2026-03-02", "Europe/Madrid")
 WEATHER = {"synthetic": {"nodes": 12, "mix": {"weather": 1}}, "duration": "3d"}
@@ -120,7 +122,8 @@ def replayed_by_real_sensors(folder, heard, audit=None):
     """The summary of a live core to which these stations sent the same three days."""
     city = SyntheticCity(12, mix={"weather": 1})
     Model.fit(city, START_S - 14 * DAY_S, START_S, "peers").save(folder / "model")
-    engine = Engine(Models.load(ModelFolders(folder / "model")), Setup(city="c", live={"audit": audit}), folder / "run")
+    setup = setup_of(thinsense.Scenario(name="c", live={"audit": audit}), city.layout)
+    engine = Engine(Models.load(ModelFolders(folder / "model")), setup, folder / "run")
     engine.ingest.start_s = engine.ingest.closed_s = START_S
     table = city.table(START_S, START_S + 3 * DAY_S).query("station in @heard")
     for time, rows in table.groupby("time"):
@@ -128,7 +131,7 @@ def replayed_by_real_sensors(folder, heard, audit=None):
         for station, own in rows.groupby("station", observed=True):
             payload = {"time": time_s, **dict(zip(own["quantity"], own["value"], strict=True))}
             messages.append(Message(f"thinsense/c/in/json/{station}", json.dumps(payload).encode()))
-        engine.ingest.receive(messages, time_s + 1)
+        engine.ingest.receive(messages, Arrival(time_s + 1, time_s + 1))
         assert engine.advance(time_s + 3660)
     return summarise(engine, 0, 0)
 
