@@ -158,7 +158,7 @@ def run_core(
     listen(host, port).close()
     if scenario.live and not scenario.live.nodes:
         models, layout = real_city(scenario)
-        name = RunName(city=scenario.name, layout=layout.fingerprint, on_wall_clock=True)
+        name = RunName.of_real_city(scenario.name, layout)
     else:
         stage = _stage(scenario, seeing)
         models, layout, name = train_models(stage, seeing.task), stage.layout, _name_of(stage)

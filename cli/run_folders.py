@@ -18,6 +18,7 @@ def run_folder(out: str | Path | None, city: str) -> Iterator[Path]:
     if out and Path(out).exists():
         yield Path(out)
         return
+    had_runs = RUNS.exists()
     try:
         folder = Path(out) if out else _claim(f"{city}-{datetime.now():%Y%m%d-%H%M%S}")
         folder.mkdir(parents=True, exist_ok=True)
@@ -30,7 +31,7 @@ def run_folder(out: str | Path | None, city: str) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             folder.rmdir()
-            if not out:
+            if not out and not had_runs:
                 RUNS.rmdir()
 
 
@@ -48,7 +49,7 @@ def stopped_run(name: RunName) -> Path | None:
     """Return the newest folder under `runs/` in which this same run was left unfinished, if there is one."""
     for path in sorted(RUNS.glob(f"{name.city}-{'[0-9]' * 8}-*/journal/run.json"), reverse=True):
         folder = path.parents[1]
-        with suppress(InputError):
+        with suppress(InputError, OSError):
             if stored := unfinished_run(folder):
                 stored.check_same(name, folder)
                 if (stored.scenario or stored.run) == name.scenario and not is_being_written(folder):

@@ -19,22 +19,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from thinsense.broker.messages import Message
 from thinsense.broker.uplinks import Payloads
 from thinsense.city.documents import write_text
 from thinsense.city.errors import InputError
+from thinsense.city.layout import Layout
 from thinsense.city.notes import note
 from thinsense.core.backlog import Arrival
 from thinsense.core.ledger import Ledger
 from thinsense.core.model_folder import Arrays, write_arrays
-from thinsense.core.store import check_unused
+from thinsense.core.store import check_unused, read_table
 
 FORMAT = 2
 _FRAME = struct.Struct("<II")
@@ -67,10 +68,17 @@ class RunName(BaseModel):
     inputs: str | None = None
     """The fingerprint of that scenario's files."""
     client: str = ""
+    stations: frozenset[str] = Field(default=frozenset(), exclude=True)
+    """Those of a real city's model. The folder has its own in `nodes.parquet`."""
+
+    @classmethod
+    def of_real_city(cls, city: str, layout: Layout) -> Self:
+        """Return the name of a run on real sensors."""
+        return cls(city=city, layout=layout.fingerprint, on_wall_clock=True, stations=frozenset(layout.station_ids))
 
     def check_same(self, other: "RunName", folder: Path) -> None:
-        """Raise unless `other` may go on with this run. A real city may change its channels."""
-        same_layout = self.on_wall_clock or self.layout == other.layout
+        """Raise unless `other` may go on with this run. A real city may change some of its stations."""
+        same_layout = self.layout == other.layout or (self.on_wall_clock and _shares_a_station(folder, other.stations))
         if (self.city, self.on_wall_clock) != (other.city, other.on_wall_clock) or not same_layout:
             raise InputError(
                 f"{folder} holds a run of another city, and a run never overwrites anything; give another --out"
@@ -80,6 +88,11 @@ class RunName(BaseModel):
                 f"the scenario's data or models have changed since the run in {folder} began; "
                 "put them back, or give another --out"
             )
+
+
+def _shares_a_station(folder: Path, stations: frozenset[str]) -> bool:
+    path = folder / "nodes.parquet"
+    return not path.exists() or not stations.isdisjoint(read_table(path)["station"])
 
 
 def unfinished_run(folder: Path) -> RunName | None:

@@ -22,7 +22,7 @@ _SEALED = 0
 _SCHEMA = """
 PRAGMA cache_size = -65536;
 CREATE TABLE IF NOT EXISTS channels (
-    id INTEGER PRIMARY KEY, station TEXT, quantity TEXT, unit TEXT, grid TEXT, period_s INTEGER
+    id INTEGER PRIMARY KEY, station TEXT, quantity TEXT, grid TEXT, period_s INTEGER
 );
 CREATE TABLE IF NOT EXISTS readings (
     start_s INTEGER, channel INTEGER, identity INTEGER, value REAL, segment INTEGER,
@@ -48,7 +48,7 @@ class Ledger:
         self.segment: int = self._db.execute("PRAGMA user_version").fetchone()[0]
         """The ledger holds all that came before this segment of the journal. Zero if it is new."""
         self._id_of: dict[int, int] = {}
-        known = self._db.execute("SELECT id, station, quantity, unit, grid, period_s FROM channels").fetchall()
+        known = self._db.execute("SELECT id, station, quantity, grid, period_s FROM channels").fetchall()
         channels = layout.find([row[1] for row in known], [row[2] for row in known]).tolist() if known else []
         for channel, (number, *description) in zip(channels, known, strict=True):
             if channel >= 0 and tuple(description) == self._describe(channel):
@@ -60,14 +60,14 @@ class Ledger:
         """Whether no real sensor of this layout has ever been heard."""
         return not self._id_of
 
-    def _describe(self, channel: int) -> tuple[str, str, str, str, int]:
+    def _describe(self, channel: int) -> tuple[str, str, str, int]:
         channels, grid = self._layout.channels, self._layout.grids[self._layout.group_of[channel]]
-        station, quantity, unit = (channels[name].iat[channel] for name in ("station", "quantity", "unit"))
-        return station, quantity, unit, f"{grid.offset_s} {grid.timezone}", grid.period_s
+        station, quantity = channels["station"].iat[channel], channels["quantity"].iat[channel]
+        return station, quantity, f"{grid.offset_s} {grid.timezone}", grid.period_s
 
     def _id(self, channel: int) -> int:
         if channel not in self._id_of:
-            cursor = self._db.execute("INSERT INTO channels VALUES (NULL, ?, ?, ?, ?, ?)", self._describe(channel))
+            cursor = self._db.execute("INSERT INTO channels VALUES (NULL, ?, ?, ?, ?)", self._describe(channel))
             assert cursor.lastrowid
             self._id_of[channel], self._channel_of[cursor.lastrowid] = cursor.lastrowid, channel
         return self._id_of[channel]

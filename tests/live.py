@@ -61,7 +61,7 @@ class City:
     def connect(self):
         """Start a core, up to where it would print its address."""
         models = Models.load(ModelFolders(self.folder / "model"))
-        name = RunName(city=self.scenario.name, layout=models.dmf.layout.fingerprint, on_wall_clock=True)
+        name = RunName.of_real_city(self.scenario.name, models.dmf.layout)
         self._journal = Journal(self.folder / "run", name)
         self._engine = recovery.resume(models, setup_of(self.scenario, models.dmf.layout), self._journal)
         subscriptions = self._engine.ingest.subscriptions

@@ -10,6 +10,7 @@ from live import HOUR_S, START_S, City, weather_model
 import thinsense
 from thinsense.city.errors import InputError
 from thinsense.city.grid import Grid
+from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, parse_time
 from thinsense.core.dmf.model import Model
 
@@ -92,6 +93,13 @@ def test_a_model_with_one_station_fewer_strands_none_of_its_readings(killed):
     expected = {key: value for key, value in RAIN.items() if key[0] < 13} | {(10, "weather-5"): 8}
     assert killed.measured("precipitation") == expected
     assert killed.set_aside()[["station", "value", "cause"]].to_numpy().tolist() == [["weather-5", 5, "unknown_node"]]
+
+
+def test_a_model_of_other_stations_altogether_is_another_city(killed):
+    city = SyntheticCity(3, mix={"air": 1})
+    Model.fit(city, START_S - 7 * DAY_S, START_S, "calendar").save(killed.folder / "model")
+    with pytest.raises(InputError, match="another city"):
+        killed.start()
 
 
 def test_a_journal_of_a_later_format_is_refused(killed):

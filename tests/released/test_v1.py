@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from clocks import Clock
+from live import City
 from rig import LiveRun, eventually
 
 import thinsense
+from thinsense.city.synthetic import SyntheticCity
+from thinsense.city.times import parse_time
 from thinsense.sim.direct import run_direct
 
 RELEASED = Path(__file__).parent / "v1"
@@ -101,6 +104,18 @@ def test_the_killed_run_resumes_with_every_reading(v1, mosquitto):
     assert run.summary["uplinks"]["delivered"] == undisturbed.summary["uplinks"]["delivered"]
     assert len(run.readings()) == len(undisturbed.readings())
     assert sent(run.readings()) == sent(undisturbed.readings())
+
+
+def test_the_killed_core_resumes_although_its_model_has_gained_a_station(v1, mosquitto):
+    start_s = parse_time("2025-03-03T00:00", "Europe/Madrid")
+    city = SyntheticCity(10, mix={"weather": 1, "loop": 1}).table(start_s - 7 * 86400, start_s)
+    old = SyntheticCity(8, mix={"weather": 1, "loop": 1}).table(start_s - 7 * 86400, start_s)
+    model = thinsense.train(pd.concat([old, city.query("station == 'weather-5'")]), "peers").model
+    shutil.copytree(v1 / "killed-core", v1 / "new/run")
+    with City(v1 / "new", mosquitto.address, model, start_s + 13 * 3600 + 300, name="town") as town:
+        readings = town.readings()
+    stored = sent(readings.assign(time=readings["time"].dt.strftime("%H:%M")))
+    assert stored == pytest.approx(SENT_TO_THE_CORE | {("10:00", "weather-2", "precipitation"): 1}, abs=1e-3)
 
 
 def test_the_killed_core_resumes_with_every_reading(v1, mosquitto, tmp_path):
