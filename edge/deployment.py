@@ -1,7 +1,5 @@
 """One way to run a fleet: its policies and links, and the meters of what they cost."""
 
-import numpy as np
-
 from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
 from thinsense.edge.devices import Choice
@@ -37,5 +35,6 @@ class Deployment:
         waiting = sum((part.waiting for part in carried), waiting)
         self._new, self._waiting = NOTHING, waiting.fitted(self._buffer, meters)
         meters["lost_buffered"][:] = 0
-        meters.add("lost_buffered", np.concatenate([self._waiting.node, *(link.under_way() for link in self.links)]))
+        for node in (self._waiting.node, *(link.under_way() for link in self.links)):
+            meters.add("lost_buffered", node)
         return carried

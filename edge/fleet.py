@@ -132,7 +132,8 @@ class Fleet:
             values = quantise(wrong, self._resolution[span])
         reading_j, running_j = self._sensing_j
         self.meters.add("sensing_j", node, reading_j[span] * reads + running_j[span])
-        self.design.report(group, slot, np.where(self._on[span] & reads, values, np.nan), time_s, self._awake[node])
+        values = np.where(self._on[span] & reads, values, np.nan)
+        self.design.report(group, slot, values, time_s, self._awake[node])
         if self.supplies.rated_w.any():
             self._feel_weather(span, truth)
 
@@ -144,11 +145,13 @@ class Fleet:
 
     def close_step(self, after_s: int, time_s: int) -> Traffic:
         """Send what the nodes hold, and return what reaches the broker in time for this step."""
-        meters, cut_off, gateways_down = self.meters, self.faults.cut_off | ~self._awake, self.faults.gateways_down
+        meters, gateways_down = self.meters, self.faults.gateways_down
+        cut_off = self.faults.cut_off | ~self._awake
         self.baseline.send(time_s, np.zeros_like(cut_off), np.zeros_like(gateways_down))
         messages, uplinks, unsure = [], 0, 0
         latest = np.full(len(self._on), -(1 << 62))
-        for link, carried in zip(self.design.links, self.design.send(time_s, cut_off, gateways_down), strict=True):
+        sent = self.design.send(time_s, cut_off, gateways_down)
+        for link, carried in zip(self.design.links, sent, strict=True):
             messages += carried.messages()
             uplinks += len(carried.delivered)
             unsure += int((link.qos[carried.delivered.node] == 0).sum())

@@ -111,7 +111,8 @@ class Queue:
             again, payload_bytes = self.only(late).stamped(formats, time_s), self.payload_bytes.copy()
             payload_bytes[late], dated[late] = again.payload_bytes, ~again.stale(formats.layout, time_s)
             uplinks = replace(self.uplinks, sent_s=np.full(len(self), time_s))
-            queue = replace(self, uplinks=uplinks, payload_bytes=payload_bytes).dropping(~dated, meters, "buffer_full")
+            queue = replace(self, uplinks=uplinks, payload_bytes=payload_bytes)
+            queue = queue.dropping(~dated, meters, "buffer_full")
         meters.add("latency_s", queue.node, queue.due_s - queue.made_s)
         return queue, dated
 

@@ -149,7 +149,7 @@ class Lorawan:
     def carry(self, meters: Meters, queue: Queue, time_s: int, gateways_down: Bools) -> Carried:
         deadline_s, waiting, settlements = self._deadline_s(time_s), NOTHING, []
         if len(queue):
-            # A new uplink should wait for the repeats that were made, and not for all that might have been.
+            # A new uplink waits for the repeats that were made, not for all that might have been.
             if time_s > self._settled_s and (self._scheduled.tries_left > 1).any():
                 settlements.append(self._settle(meters, time_s, gateways_down))
             waiting = self._schedule(meters, queue, time_s, deadline_s)
@@ -162,7 +162,7 @@ class Lorawan:
         return Carried(arrived.uplinks, messages, sum(unanswered, waiting))
 
     def _settle(self, meters: Meters, until_s: int, gateways_down: Bools) -> tuple[Queue, Ints, Queue]:
-        """Return the uplinks that arrive by then, their gateways, and those that go back to a buffer."""
+        """Return the uplinks that arrive by then, their gateways, and those buffered again."""
         self._settled_s = until_s
         if not len(self._scheduled.queue):
             return NOTHING, NOTHING.node, NOTHING
@@ -179,7 +179,7 @@ class Lorawan:
         return replace(queue, due_s=end_s).only(heard), gateway[heard], unanswered
 
     def _deadline_s(self, time_s: int) -> int:
-        """When the core stops waiting, or sooner the nodes' next reading, whose frames are not known yet."""
+        """When the core stops waiting, or if sooner the next reading, whose frames are unknown."""
         self._readings_s = [
             reading_s if reading_s > time_s else grid.start(grid.slot(time_s) + 1)
             for grid, reading_s in zip(self._grids, self._readings_s, strict=True)
@@ -192,7 +192,7 @@ class Lorawan:
         return queue.dropping(self._is_too_long(queue.node, queue.payload_bytes), meters, "link")
 
     def _schedule(self, meters: Meters, queue: Queue, time_s: int, deadline_s: int) -> Queue:
-        """Give a time to each uplink whose node can get to it within its period. Return those that must wait."""
+        """Give a time to each uplink that its node gets to within a period. Return the rest."""
         queue = self._sendable(meters, queue, time_s)
         node, airtime_s = queue.node, self._airtime_s(queue.node, queue.payload_bytes)
         # Drawn for every node, so that no node's luck depends on which others send.
@@ -227,10 +227,11 @@ class Lorawan:
         if len(several):
             several = several[np.argsort(queue.made_s[several], kind="stable")]
             node = node[several]
-            # A backlog would never clear if each kept room for repeats. One that fails is buffered again.
+            # A backlog with room for repeats would never clear. One that fails is buffered again.
             hurried = pd.Index(node).duplicated(keep="last") & (self._buffer[node] > 0)
             tries[several[hurried]] = 1
-            room_s = (self._turn_s(node, airtime_s[several]) + _BACK_OFF_S[1]) * tries[several] - _BACK_OFF_S[1]
+            longest_try_s = self._turn_s(node, airtime_s[several]) + _BACK_OFF_S[1]
+            room_s = longest_try_s * tries[several] - _BACK_OFF_S[1]
             behind_s[several] = pd.Series(room_s).groupby(node).cumsum().to_numpy() - room_s
         return tries, behind_s
 
@@ -286,7 +287,8 @@ class Lorawan:
         meter_confirmed(np.flatnonzero(settled & self.confirmed[node]))
         np.maximum.at(self._free_s, node[settled], (start_s + turn_s)[settled])
         unsettled_s = start_s[~settled].min(initial=np.inf)
-        self._lingering = past.only(past.end_s > unsettled_s) + frames.only(settled & (frames.end_s > unsettled_s))
+        self._lingering = past.only(past.end_s > unsettled_s)
+        self._lingering += frames.only(settled & (frames.end_s > unsettled_s))
         last = replace(scheduled, queue=replace(queue, due_s=start_s, tried=tried), tries_left=tries_left)
         return last, frames.end_s, gateway, stage
 

@@ -71,10 +71,12 @@ def test_one_slot_in_four_saves_three_quarters(link):
         assert saving(fleet, meter) == pytest.approx(0.75)
 
 
-@pytest.mark.parametrize("channels", [8, 1])
-def test_a_large_lorawan_city_with_every_node_on_saves_nothing_either(channels):
-    network = {"gateways": 4, "channels": channels}
-    fleet = played(synthetic={"nodes": 4000, **LOOPS}, duration="4h", devices=[{"link": "lorawan"}], lorawan=network)
+@pytest.mark.parametrize(("channels", "forecast"), [(8, True), (1, False)])
+def test_a_large_lorawan_city_with_every_node_on_saves_nothing_either(channels, forecast):
+    """Its baseline's MQTT bytes are forecast, unless crowded air keeps many uplinks under way."""
+    synthetic, network = {"nodes": 3000, **LOOPS, "width": "4km"}, {"gateways": 8, "channels": channels}
+    fleet = played(synthetic=synthetic, devices=[{"link": "lorawan"}], lorawan=network)
+    assert (fleet.all_on["mqtt_bytes"] != fleet.meters["mqtt_bytes"]).any() == forecast
     assert total(fleet, "lost_collision") > 0.01 * total(fleet, "uplinks")
     assert [saving(fleet, meter) for meter in COSTS if meter != "mqtt_bytes"] == pytest.approx([0] * 7, abs=1e-9)
     assert abs(saving(fleet, "mqtt_bytes")) < 0.003

@@ -112,13 +112,11 @@ def test_the_link_bytes_of_a_wake_are_what_the_kernel_sends_for_a_whole_session(
         with client.socket:
             client.publish(message)
             client.socket.sendall(DISCONNECT)
-            client.socket.shutdown(socket.SHUT_WR)
-            client.socket.recv(1)
-            time.sleep(0.01)
-            return link_bytes(*client.sent())
+            # Closing takes a FIN and the acknowledgement of the other's (RFC 9293, section 3.6).
+            return link_bytes(*client.sent()) + link_bytes(2, 0)
 
-    # A session has a segment more or fewer when the two ends race, so any of a few may show the usual one.
-    assert any(session() == total(fleet, "link_bytes") for _ in range(20))
+    # A stall of 40 ms sends an acknowledgement by itself, so one of a few sessions must agree.
+    assert any(session() == total(fleet, "link_bytes") for _ in range(5))
 
 
 @on_linux

@@ -161,6 +161,15 @@ def test_a_batch_dates_each_reading_and_is_forgotten_by_a_node_that_goes_down():
     assert sent == [[], [], [(1, 10), (2, 20), (3, 30)], [], [], [(6, 60)]]
 
 
+def test_batches_hold_the_same_readings_as_single_uplinks_at_every_period():
+    def readings(policy):
+        heard = play(duration="3h", devices=[{"policy": policy}])[1]
+        return set(zip(heard.channel, heard.slot, heard.value, strict=True))
+
+    single, batched = readings("periodic"), readings({"type": "batch", "size": 2})
+    assert batched < single and len(batched) > 0.9 * len(single)
+
+
 @pytest.mark.parametrize("policy", [{"every": 4}, {"type": "batch", "size": 4}])
 def test_nodes_that_skip_slots_or_batch_take_turns(policy):
     simulation = simulation_of(synthetic={"nodes": 8, **LOOPS}, devices=[{"policy": policy}])
