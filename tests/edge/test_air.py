@@ -53,13 +53,14 @@ def test_a_repeat_follows_the_receive_windows_by_one_to_three_seconds_on_any_cha
     with frames_on_air() as listed:
         play(
             synthetic={"nodes": 1, **LOOPS},
-            devices=[{"link": {"type": "lorawan", "confirmed": True, "tries": 2}}],
+            devices=[{"link": {"type": "lorawan", "confirmed": True, "tries": 3}}],
             lorawan={"duty_cycle": "100%"},
             faults=[{"select": "gateway-1"}],
         )
-    first, second = (listed()[n:140:2].reset_index() for n in (0, 1))
+    first, second, third = (listed()[n:210:3].reset_index() for n in range(3))
     pause_s = second["start_s"] - first["end_s"]
     assert 3 <= pause_s.min() < 3.2 and 4.8 < pause_s.max() <= 5
+    assert (third["start_s"] - second["end_s"] - pause_s).std() > 0.3
     assert (first["channel"] == second["channel"]).mean() < 0.3 and first["channel"].nunique() == 8
 
 
@@ -98,6 +99,24 @@ def test_a_lorawan_node_with_two_periods_sends_both_uplinks_within_its_duty_cycl
     assert set(lost(fleet)) <= {"collision", "buffered"}
     assert delivered + sum(lost(fleet).values()) == nodes * (18 + 12)
     assert listed().groupby("node")["start_s"].diff().min() >= 100 * 0.205824 - 1e-3
+
+
+def test_an_uplink_waits_for_the_repeats_of_its_nodes_other_period():
+    link = {"type": "lorawan", "sf": 10, "confirmed": True, "tries": 4}
+    with frames_on_air() as listed:
+        fleet, _ = two_period_fleet(100, {"link": link}, channels=1, capture="off")
+    assert total(fleet, "retries") > 100
+    assert listed().groupby("node")["start_s"].diff().min() >= 100 * 0.370688 - 1e-3
+
+
+def test_a_backlog_leaves_its_buffer_no_faster_than_it_can_be_sent():
+    """The quick node makes a step every 20 s. A second blackout must find the backlog still in the buffer."""
+    synthetic = {"nodes": 2, "mix": {"loop": 1, "air": 1}, "width": "1km", "periods": {"air": "20s"}}
+    devices = [{"select": "kind=loop", "link": {"type": "lorawan", "sf": 12}, "buffer": 30}]
+    blackout = {"select": "kind=loop", "type": "blackout"}
+    faults = [{**blackout, "duration": "1h"}, {**blackout, "start": "65min"}]
+    _, heard = play(synthetic=synthetic, duration="2h", devices=devices, faults=faults, keep="kind=loop")
+    assert 3 <= len(heard) <= 5  # one every 148 s, for five minutes and one period more
 
 
 def test_a_node_with_two_periods_pays_for_each_ones_uplinks_and_readings():

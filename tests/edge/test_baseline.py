@@ -122,3 +122,10 @@ def test_a_plan_prices_each_channel_and_each_batch_by_its_bytes():
     first = np.asarray(fleet.layout.station_of == 0)
     assert costs.total(two & first) == pytest.approx(24 * (13 + 6 + 2 + 4))
     assert costs.total(two & ~first) == pytest.approx(8 * (13 + 6 + 3 * (2 + 4)))
+
+
+def test_a_plan_prices_text_by_a_typical_payload():
+    devices = [{"link": {"type": "lorawan", "sf": 7}, "payload": "json"}]
+    fleet = simulation_of(synthetic={"nodes": 1, **LOOPS}, devices=devices).fleet
+    payload = '{"seq":0,"time":1700000000,"speed":123.45}'
+    assert baseline_cost(fleet, "bytes", {}) == pytest.approx(288 * (13 + len(payload)))

@@ -5,6 +5,7 @@ import pytest
 from fleet_rig import LOOPS, play, simulation_of, total
 from rig import layout_of
 
+from thinsense.broker.messages import decode_reference
 from thinsense.edge.devices import Choice
 from thinsense.edge.meters import Meters
 from thinsense.edge.policies import Reporter
@@ -121,6 +122,19 @@ def test_the_reference_holds_just_what_the_core_does_not_hear_or_hears_wrong():
     fleet.sample(0, slot, np.array([10, 20, 30, NAN], np.float32), step.time_s + 300)
     channels, values = fleet.close_step(step.time_s, step.time_s + 300).reference
     assert (channels.tolist(), values.tolist()) == ([1, 2], [20, 30])
+
+
+def test_the_reference_names_the_channels_of_every_period():
+    simulation = simulation_of(keep="kind=loop")
+    references = [simulation.step().messages[-1] for _ in range(3)]
+    channels = decode_reference(references[-1].payload)[1]
+    assert set(simulation.fleet.layout.channels["quantity"][channels]) == {"traffic"}
+
+
+def test_a_dead_node_keeps_its_backlog_to_itself():
+    faults = [{"select": "all", "type": "blackout", "duration": "1h"}, {"select": "all", "start": "30min"}]
+    fleet, heard = play(synthetic={"nodes": 1, **LOOPS}, duration="2h", devices=[{"buffer": 9}], faults=faults)
+    assert (len(heard), total(fleet, "lost_buffered"), total(fleet, "radio_j")) == (0, 6, 0)
 
 
 def test_a_step_counts_the_uplinks_that_go_at_qos_0():
