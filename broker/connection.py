@@ -5,7 +5,7 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, cast
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -19,6 +19,9 @@ from thinsense.city.notes import note
 
 _ANSWER_WAIT_S = 10
 _RETRY_S = 0.5
+_DRAIN_WAIT_S = 3
+_UNUSED_FILTER = "thinsense/unused"
+_DISCONNECT = b"\xe0\x00"
 
 
 class Transport(Protocol):
@@ -41,6 +44,8 @@ class Transport(Protocol):
     def acknowledge(self) -> None: ...
 
     def flush(self) -> None: ...
+
+    def drain(self) -> Iterator[list[Message]]: ...
 
 
 class _Client(Client):
@@ -66,7 +71,7 @@ class Connection:
         self._to_acknowledge: list[int] = []
         """The packet numbers of messages that `poll` has given to the owner, and of no others."""
         self._refusal: str | None = None
-        self._subscribed = False
+        self._subscribed = self._is_answered = False
         self._retry_at = 0.0
         self._client = client = _Client(
             CallbackAPIVersion.VERSION2, client_id, clean_session=not durable, manual_ack=True
@@ -78,6 +83,7 @@ class Connection:
             self._granted,
             self._arrived,
         )
+        client.on_unsubscribe = self._answered
         if address.user:
             client.username_pw_set(address.user, password())
         self._open()
@@ -139,6 +145,9 @@ class Connection:
         else:
             self._reconnect()
         self._watch()
+        return self._hand_over()
+
+    def _hand_over(self) -> list[Message]:
         received, self._received = self._received, []
         self._to_acknowledge += [message.packet for message in received if message.qos]
         return received
@@ -174,6 +183,28 @@ class Connection:
         """Send what is queued now, as far as the socket takes it."""
         if self._socket:
             self._socket.flush()
+
+    def drain(self) -> Iterator[list[Message]]:
+        """Give all that the broker has sent, and disconnect. A message at QoS 0 would never come again."""
+        if not self.connected:
+            return
+        # The answer to any request comes behind all that the broker has sent so far.
+        self._is_answered = False
+        self._client.unsubscribe(_UNUSED_FILTER)
+        yield from self._read_until(lambda: self._is_answered)
+        if sock := self._socket:
+            # paho would close the socket at once, and so drop what the broker sends until it reads this.
+            sock.send(_DISCONNECT)
+            sock.finish()
+            yield from self._read_until(lambda: False)
+
+    def _read_until(self, is_done: Callable[[], bool]) -> Iterator[list[Message]]:
+        deadline = time.monotonic() + _DRAIN_WAIT_S
+        while self._socket and not is_done() and time.monotonic() < deadline:
+            self._exchange(0.05)
+            if self._received:
+                yield self._hand_over()
+                deadline = time.monotonic() + _DRAIN_WAIT_S
 
     def close(self) -> None:
         deadline = time.monotonic() + 2
@@ -226,6 +257,10 @@ class Connection:
         else:
             self._subscribed, self._refusal = True, None
 
+    def _answered(self, *_: Any) -> None:
+        self._is_answered = True
+
     def _arrived(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        self._subscribed = True  # by the stored session. The answer to our request may be behind a long backlog
         header = message.qos, bool(message.retain), message.mid, bool(message.dup)
         self._received.append(Message(message.topic, bytes(message.payload), *header))

@@ -19,14 +19,19 @@ class BufferedSocket:
         self._count = count
         self._incoming = io.BytesIO()
         self._incoming_bytes = 0
-        self._ended = False
+        self._ended = self._finished = False
         self.outgoing = bytearray()
         self.fileno = sock.fileno
         self.setblocking = sock.setblocking
 
     def send(self, data: bytes) -> int:
-        self.outgoing += data
+        if not self._finished:
+            self.outgoing += data
         return len(data)
+
+    def finish(self) -> None:
+        """Send nothing beyond what is queued. Writing to a broker that has hung up would discard what is still unread."""
+        self._finished = True
 
     def recv(self, size: int) -> bytes:
         data = self._incoming.read(size)

@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -67,6 +68,8 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
             stack.callback(engine.ingest.real.ledger.close)
             if not journal.resumed:
                 _end_session(settings, journal)
+            if engine.ingest.on_wall_clock:
+                recovery.begin(engine, journal, time.time())
             connection = Connection(settings.broker, journal.name.client, engine.ingest.subscriptions, durable=True)
             stack.callback(connection.close)
             service = Service(engine, connection, journal)
@@ -87,7 +90,7 @@ def serve(settings: CoreSettings, sock: socket.socket, stop: threading.Event, re
             service.serve(stop)
     finally:
         has_begun = journal.resumed or bool(service and service.engine.ingest.start_s)
-        # A first start that failed while it wrote its tables has begun too: the journal lets it resume.
+        # A first start that failed once it had written a table has begun too: the journal lets it resume.
         has_begun |= any(path != journal.folder for path in settings.out.iterdir())
         is_over = bool(service and service.done) or not has_begun
         journal.close(discard=is_over)

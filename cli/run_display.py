@@ -16,7 +16,7 @@ class RunDisplay(Bar, Onlooker):
         if core.resumed:
             note("resuming the run that its folder holds")
         link = f"{core.url}/#token={core.token}" if core.token else core.url
-        console.print(f"{core.city}: {core.nodes:,} nodes on {data}. Ctrl-C ends the run.")
+        console.print(f"{core.city}: {core.nodes:,} nodes on {data}. Ctrl-C stops it.")
         console.print(f"Open {link} (metrics at {core.url}/metrics)")
         if core.token_supplied:
             console.print("The page will ask for your THINSENSE_TOKEN before its first change.")

@@ -51,7 +51,9 @@ def show_congestion(scores: dict[str, dict[str, Any]]) -> None:
 def error_sentence(relative_error: float | None) -> str:
     """State the headline error, or say that it is not known."""
     if relative_error is None or math.isnan(relative_error):
-        return "Relative error: unknown, for want of true values that vary."
+        return (
+            "Relative error: unknown. It needs a reference, or an audit sensor for each quantity, and values that vary."
+        )
     return f"Relative error: {relative_error:.2f} over all readings, where no sensors give 1."
 
 

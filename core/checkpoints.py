@@ -33,7 +33,7 @@ def bring_up_to_date(engine: Engine, journal: Journal | None, summarise: Callabl
         engine.flush()
         store.write_table("nodes.parquet", engine.nodes())
         store.write_table("distrusted.parquet", engine.distrust.table())
-        if not ingest.real.ledger.is_empty and len(set_aside := ingest.real.ledger.set_aside()):
+        if len(set_aside := ingest.real.ledger.set_aside()):
             store.write_table("set_aside.parquet", set_aside)
         store.write_rejected(ingest.rejects.latest)
         store.settle()

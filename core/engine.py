@@ -200,7 +200,7 @@ class Engine:
         if self._audited is not None:  # scored as estimates, but stored as the readings that they are
             span = self.layout.groups[frame.group].channels
             audit = np.where(self._audited[span], frame.values, np.nan)
-            stored = estimates.with_readings(audit, self.models.dmf.is_plausible(span, audit))
+            stored = estimates.with_readings(audit, self.models.dmf.plausible.holds(span, audit))
         truth = self._truth(frame, stored, reference)
         timeline = Timeline.of(self.layout, frame.group, frame.slots)
         self.errors.add(frame.group, estimates, truth)

@@ -95,7 +95,8 @@ class Ingest:
                     self.rejects.add("too_large", message)
                     continue
                 if not message.topic.startswith(inbound):
-                    message = self._translated(message)
+                    self._receive_from_network(message)
+                    continue
                 stream, _, name = message.topic[len(inbound) :].partition("/")
                 if stream == "gateway" and not self.on_wall_clock:
                     batches[name.partition("/")[0]].append(self._batch(message.payload))
@@ -104,7 +105,7 @@ class Ingest:
                 elif (node := node_of.get(name)) is None:
                     self.rejects.add("unknown_node", message)
                 elif self.on_wall_clock:
-                    self._receive_real(stream, node, message)
+                    self._receive_real(stream, node, message.payload, message)
                 else:
                     direct[stream].append((node, message))
             except _MALFORMED:
@@ -120,12 +121,15 @@ class Ingest:
             elif message.topic != self._topics.echo:
                 self.rejects.add("duplicate", message)
 
-    def _translated(self, message: Message) -> Message:
-        for server in self.live.networks if self.live else ():
-            if server.hears(message.topic):
-                station, payload = server.translate(message.payload)
-                return message._replace(topic=self._topics.uplink("json", station), payload=payload)
-        raise ValueError("not a topic of ours")
+    def _receive_from_network(self, message: Message) -> None:
+        server = next((s for s in (self.live.networks if self.live else ()) if s.hears(message.topic)), None)
+        if not server:
+            raise ValueError("not a topic of ours")
+        station, payload = server.translate(message.payload)
+        if (node := self._node_of.get(level(station))) is None:
+            self.rejects.add("unknown_node", message)
+        else:
+            self._receive_real("json", node, payload, message)
 
     def _batch(self, payload: bytes) -> tuple[Ints, Payloads]:
         node, payloads = decode_batch(payload)
@@ -185,7 +189,8 @@ class Ingest:
         simulated = sound & ~self._is_real[uplinks.node] & (uplinks.sequence != UNNUMBERED)
         self.rejects.counts["malformed"] += int((~simulated[len(own) :]).sum())
         for n in np.flatnonzero(~simulated[: len(own)]).tolist():
-            self._receive_real(name, *own[n])
+            node, message = own[n]
+            self._receive_real(name, node, message.payload, message)
         for time_s in pd.unique(uplinks.sent_s[simulated]).tolist():
             mine = uplinks.only(simulated & (uplinks.sent_s == time_s))
             if self._is_open(time_s):
@@ -193,9 +198,9 @@ class Ingest:
             else:
                 self.rejects.counts["future" if time_s > (self.closed_s or 0) else "duplicate"] += len(mine)
 
-    def _receive_real(self, name: str, node: int, message: Message) -> None:
+    def _receive_real(self, name: str, node: int, payload: bytes, message: Message) -> None:
         try:
-            contents = self._codecs[name].read(node, message.payload)
+            contents = self._codecs[name].read(node, payload)
         except ValueError:
             contents = None
         if not contents or not (contents.readings or contents.unreadable):

@@ -5,8 +5,9 @@ already here is a duplicate. The ledger is an SQLite database that is committed 
 """
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ CREATE TABLE IF NOT EXISTS messages (
     identity INTEGER, time_s INTEGER, segment INTEGER, PRIMARY KEY (identity, time_s)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS set_aside (
-    channel INTEGER, value REAL, earliest_s INTEGER, latest_s INTEGER, cause TEXT, segment INTEGER
+    station TEXT, quantity TEXT, value REAL, earliest INTEGER, latest INTEGER, cause TEXT, segment INTEGER
 );
 """
 
@@ -109,31 +110,40 @@ class Ledger:
 
     def keep_aside(self, channel: int, value: float, earliest_s: int | None, latest_s: int, cause: str) -> None:
         """Keep a sound reading that can enter no slot, with what is known of its time."""
-        row = self._id(channel), value, earliest_s, latest_s, cause, self.segment
-        self._db.execute("INSERT INTO set_aside VALUES (?, ?, ?, ?, ?, ?)", row)
+        station, quantity, *_ = self._describe(channel)
+        self._keep_aside([(station, quantity, value, earliest_s, latest_s, cause)])
+
+    def _keep_aside(self, rows: Iterable[Sequence[Any]]) -> None:
+        self._db.executemany(f"INSERT INTO set_aside VALUES (?, ?, ?, ?, ?, ?, {self.segment:d})", rows)
 
     def keep_orphans(self, closed_s: int) -> int:
         """Set aside the readings of open slots whose channel this layout lacks, and count them."""
         query = """
-            SELECT channel, value, start_s, start_s + period_s FROM readings JOIN channels ON channel = id
+            SELECT channel, station, quantity, value, start_s, start_s + period_s, 'unknown_node'
+            FROM readings JOIN channels ON channel = id
             WHERE start_s >= ? - (SELECT max(period_s) FROM channels) AND start_s + period_s > ?
         """
         rows = self._db.execute(query, (closed_s, closed_s)).fetchall()
-        orphans = [(*row, "unknown_node", self.segment) for row in rows if row[0] not in self._channel_of]
-        self._db.executemany("INSERT INTO set_aside VALUES (?, ?, ?, ?, ?, ?)", orphans)
+        orphans = [row for channel, *row in rows if channel not in self._channel_of]
+        self._keep_aside(orphans)
         return len(orphans)
 
     def set_aside(self) -> pd.DataFrame:
         """`station, quantity, value, earliest, latest, cause` of each reading that was kept aside."""
-        query = """
-            SELECT station, quantity, value, earliest_s AS earliest, latest_s AS latest, cause
-            FROM set_aside JOIN channels ON channel = id ORDER BY set_aside.rowid
-        """
+        query = "SELECT station, quantity, value, earliest, latest, cause FROM set_aside ORDER BY rowid"
         table = pd.read_sql_query(query, self._db)
         for name in ("earliest", "latest"):
             times = to_datetimes(table[name].fillna(0).to_numpy("int64"), self._layout.timezone)
             table[name] = times.where(table[name].notna().to_numpy())
         return table
+
+    def restore_set_aside(self, table: pd.DataFrame | None) -> None:
+        """Go back to a table that `set_aside` gave."""
+        self._db.execute("DELETE FROM set_aside")
+        self._keep_aside(
+            (station, quantity, value, None if pd.isna(earliest) else earliest.timestamp(), latest.timestamp(), cause)
+            for station, quantity, value, earliest, latest, cause in (() if table is None else table.to_numpy())
+        )
 
     def commit(self, segment: int, forget_before_s: int) -> None:
         """Make all that came before `segment` durable, and drop what is too old to be needed."""

@@ -16,6 +16,7 @@ from thinsense.city.selector import Selector
 from thinsense.city.times import DAY_S
 from thinsense.city.units import Offset, Settings
 from thinsense.core.backlog import Arrival
+from thinsense.core.dmf.plausible import Plausible
 from thinsense.core.ledger import Ledger
 from thinsense.core.rejects import CAUSES, Rejects
 
@@ -68,8 +69,7 @@ class RealSensors:
         self._last_slots = [Slot(0, 0, 0)] * len(layout.grids)
         self._late = Counter[tuple[int, Slot]]()
         self.ledger = Ledger(layout)
-        self.plausible: Floats = layout.bounds
-        """The least and the greatest value that each channel can read."""
+        self.plausible = Plausible(layout.bounds, layout.bounds)
         self.oldest_s = OLDEST_S
         """How late a reading may be."""
         self.delivered = np.zeros(len(layout.stations), np.int64)
@@ -86,7 +86,7 @@ class RealSensors:
         """Take one uplink. It is counted once under each cause for which a reading of it is set aside."""
         # Two equal uplinks with neither a time nor a number may be two readings, unless they share a slot.
         is_unique = message.retained or contents.sequence != UNNUMBERED
-        if is_unique and any(r.relative for r in contents.readings) and self.is_repeat(message, arrival):
+        if any(r.relative for r in contents.readings) and self.is_repeat(message, arrival) and is_unique:
             self._rejects.add("duplicate", message)
             return
         outcomes = {"unreadable"} if contents.unreadable else set()
@@ -100,9 +100,7 @@ class RealSensors:
     def add_reading(self, reading: Reading, identity: int, retained: bool, arrival: Arrival, span: Span) -> str:
         """Take one reading. Return `kept`, or the cause for which it is set aside."""
         channel, value, time_s, relative = reading
-        least, most = self.plausible[:, channel].tolist()
-        # The bounds are 32-bit, so a value on one may differ from it in the last digits.
-        if not (abs(value) < 3e38 and least <= float(np.float32(value)) <= most):
+        if not self.plausible.holds_for(channel, value):
             return "impossible"
         if relative:
             earliest_s, time_s = int(arrival.earliest_s + time_s), arrival.now_s + time_s
@@ -115,15 +113,15 @@ class RealSensors:
         if slot.end_s <= max(span.start_s, span.closed_s - self.oldest_s):
             return "too_old"
         if slot.end_s <= span.closed_s:
-            return self._add_late(channel, slot, identity, value)
+            return self._add_late(channel, slot, identity, value, retained)
         if not self.ledger.add(channel, slot.start_s, identity, value):
             return "duplicate"
         self.news = True
         return _KEPT
 
-    def _add_late(self, channel: int, slot: Slot, identity: int, value: float) -> str:
+    def _add_late(self, channel: int, slot: Slot, identity: int, value: float, retained: bool) -> str:
         if (sealed := self.ledger.sealed_value(channel, slot.start_s)) is not None:
-            if np.float32(value) == np.float32(sealed):
+            if retained and np.float32(value) == np.float32(sealed):
                 return "duplicate"
             self.ledger.keep_aside(channel, value, slot.start_s, slot.end_s, "too_old")
             return "too_old"

@@ -56,7 +56,7 @@ def _restore(engine: Engine, journal: Journal, ledger: Ledger) -> None:
         if is_format_1:
             _fill_ledger_from_format_1(engine, under("real", arrays))
     elif engine.ingest.on_wall_clock:
-        _restore_from_folder(engine)
+        _restore_from_folder(engine, journal, head.get("segment", 0))
         engine.ingest.redeliveries.state |= under("redeliveries", arrays)  # these name no channel
     elif journal.is_whole:
         ledger.rewind(0)
@@ -65,6 +65,18 @@ def _restore(engine: Engine, journal: Journal, ledger: Ledger) -> None:
             f"the checkpoint in {journal.folder} is missing or damaged, so this simulated run cannot go on; "
             "what it stored stays, and its scenario.yaml gives the whole run in another --out"
         )
+
+
+def begin(engine: Engine, journal: Journal, now_s: float) -> None:
+    """Start or go on with a real city's run. This writes, so it comes before the broker hands over what it kept."""
+    if engine.ingest.start_s is None:
+        engine.ingest.start_s = engine.ingest.closed_s = int(now_s)
+    _store(engine, journal)
+    keep_model(engine, journal)
+
+
+def _store(engine: Engine, journal: Journal) -> None:
+    checkpoints.bring_up_to_date(engine, journal, lambda: summarise(engine, 0, 0) | {"problem": None})
 
 
 def keep_model(engine: Engine, journal: Journal) -> None:
@@ -88,7 +100,7 @@ def _close_former_model(models: Models, journal: Journal) -> None:
         former = Models.load(replace(models.folders, dmf=journal.folder / "model"))
     engine = resume(former, setup, journal)
     with closing(engine.ingest.real.ledger):
-        checkpoints.bring_up_to_date(engine, journal, lambda: summarise(engine, 0, 0) | {"problem": None})
+        _store(engine, journal)
 
 
 def _open_ledger(layout: Layout, journal: Journal) -> Ledger:
@@ -112,8 +124,11 @@ def _replay(engine: Engine, journal: Journal, first: int) -> None:
     close_until(engine.store.found_until_s)  # so that a reading for a stored slot counts as late
 
 
-def _restore_from_folder(engine: Engine) -> None:
-    """Go on from the folder's tables, which name their stations. The estimator's memory starts afresh."""
+def _restore_from_folder(engine: Engine, journal: Journal, uncounted: int) -> None:
+    """Go on from the folder's tables, which name their stations. The estimator's memory starts afresh.
+
+    `uncounted` is the first segment that those tables do not cover, or zero if that is not known.
+    """
     ingest, store, ledger = engine.ingest, engine.store, engine.ingest.real.ledger
     if not (store.folder / "summary.json").exists() and not (store.found_until_s or ledger.segment):
         return  # the run never began
@@ -121,25 +136,33 @@ def _restore_from_folder(engine: Engine) -> None:
     try:
         summary = json.loads((store.folder / "summary.json").read_bytes())
         start_s, end_s = (int(datetime.fromisoformat(summary[key]).timestamp()) for key in ("start", "end"))
+        counts = summary["steps"], summary["late_readings"], summary["text"]["reports"]
         rejected = store.folder / "rejected.jsonl"
-        lines = rejected.read_bytes().splitlines() if rejected.exists() else []
-        ingest.rejects.restore(summary["rejected"], map(json.loads, lines))
-        engine.steps, engine.late, engine.reports = (
-            summary["steps"],
-            summary["late_readings"],
-            summary["text"]["reports"],
-        )
+        latest = list(map(json.loads, rejected.read_bytes().splitlines())) if rejected.exists() else []
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(
             f"{store.folder} has neither a checkpoint nor a readable summary.json; restore one, or give another --out"
         ) from None
     ingest.start_s, ingest.closed_s, ingest.heard_s = start_s, end_s, end_s
+    if not ledger.segment:
+        _rebuild_ledger(engine, journal, uncounted)
+    engine.steps, engine.late, engine.reports = counts
+    ingest.rejects.restore(summary["rejected"], latest)
     nodes = read_table(store.folder / "nodes.parquet").set_index("station")
     ingest.real.delivered = nodes["delivered"].reindex(engine.layout.station_ids, fill_value=0).to_numpy(copy=True)
     _restore_distrust(engine, end_s)
-    if not ledger.segment:
-        _seal_stored(engine)
     ingest.rejects.counts["unknown_node"] += ledger.keep_orphans(end_s)
+
+
+def _rebuild_ledger(engine: Engine, journal: Journal, uncounted: int) -> None:
+    """Fill a new ledger from the folder, and its open slots from as much as the journal still holds."""
+    ingest, path = engine.ingest, engine.store.folder / "set_aside.parquet"
+    _seal_stored(engine)
+    for record in journal.records(0, uncounted):
+        ingest.receive(record.messages, record.arrival)
+    ingest.filed.clear()  # the summary counts them
+    ingest.real.ledger.restore_set_aside(read_table(path) if path.exists() else None)
+    ingest.real.ledger.rewind(uncounted)
 
 
 def _restore_distrust(engine: Engine, closed_s: int) -> None:

@@ -56,9 +56,6 @@ class Service:
         self._backlog: Backlog | None = None
         if engine.ingest.on_wall_clock:
             self._backlog = Backlog(engine.topics.echo, engine.ingest.heard_s, clock())
-            if self._saved_s is None:
-                engine.ingest.start_s = engine.ingest.closed_s = int(clock())
-            self._store_with_model()
 
     def serve(self, stop: threading.Event) -> None:
         """Until the run is over, or `stop` is set. Either way, every closed step is stored."""
@@ -68,6 +65,14 @@ class Service:
         self._commit()
         if not self.done:
             self._store()
+            self._leave()
+
+    def _leave(self) -> None:
+        """Journal what is still on its way, for the next start to take in. That is quick, however much it is."""
+        self._publish_some()
+        for messages in self.transport.drain():
+            self._record(messages, self._arrival_of(messages))
+            self._commit()
 
     def turn(self, wait_s: float) -> bool:
         """Take in what has arrived, and close one step if it is whole. Tells whether there may be more to do."""
@@ -92,19 +97,27 @@ class Service:
                 self._store()
         if ingest.on_wall_clock and time.monotonic() > self._preview_at:
             self._look_around()
-        if self.transport.connected and self.transport.unacknowledged < _PUBLISHED_A_TURN:
-            self.transport.publish(self.outbox.get() for _ in range(min(self.outbox.qsize(), _PUBLISHED_A_TURN)))
+        self._publish_some()
         if not closed or self.done:
             self._tell()
         return closed
 
+    def _publish_some(self) -> None:
+        if self.transport.connected and self.transport.unacknowledged < _PUBLISHED_A_TURN:
+            self.transport.publish(self.outbox.get() for _ in range(min(self.outbox.qsize(), _PUBLISHED_A_TURN)))
+
+    def _arrival_of(self, messages: list[Message]) -> Arrival:
+        now_s = self._clock()
+        if self._backlog:
+            return self._backlog.observe(messages, self.transport.connected, now_s)
+        return Arrival(int(now_s), int(now_s))
+
     def _listen(self, wait_s: float) -> None:
-        messages, now_s = self.transport.poll(wait_s), self._clock()
-        arrival = Arrival(int(now_s), int(now_s))
+        messages = self.transport.poll(wait_s)
+        arrival = self._arrival_of(messages)
         if not self.transport.connected:
             self._connection = secrets.token_hex(4)
         if self._backlog:
-            arrival = self._backlog.observe(messages, self.transport.connected, now_s)
             self.transport.publish(self._backlog.due_echoes())
         if messages:
             self._take(messages, arrival)
@@ -113,15 +126,19 @@ class Service:
             if delay:
                 note(delay)
 
-    def _take(self, messages: list[Message], arrival: Arrival) -> None:
+    def _record(self, messages: list[Message], arrival: Arrival) -> None:
         ingest = self.engine.ingest
-        self._fed_at = time.monotonic()
         if self._journal:
             cut = [
                 m._replace(payload=m.payload[: MAX_PAYLOAD_BYTES + 1]) if ingest.is_oversized(m) else m
                 for m in messages
             ]
             self._journal.append(Record(ingest.closed_s or 0, arrival, cut))
+
+    def _take(self, messages: list[Message], arrival: Arrival) -> None:
+        ingest = self.engine.ingest
+        self._fed_at = time.monotonic()
+        self._record(messages, arrival)
         self._unacknowledged += sum(message.qos for message in messages)
         self._unsynced_at = self._unsynced_at or self._fed_at
         ingest.receive(messages, arrival)
@@ -160,7 +177,9 @@ class Service:
         """Take a new model if there is one, and publish what the open slots look like so far."""
         started = time.monotonic()
         if self.engine.take_new_models():
-            self._store_with_model()
+            self._store()
+            if self._journal:
+                keep_model(self.engine, self._journal)
         if self.engine.ingest.real.news and self.outbox.empty():
             self.engine.preview(int(self._clock()))
         self._preview_at = time.monotonic() + max(_PREVIEW_EVERY_S, 4 * (time.monotonic() - started))
@@ -175,11 +194,6 @@ class Service:
     def _store(self) -> None:
         checkpoints.bring_up_to_date(self.engine, self._journal, self.summary)
         self._saved_s = self.engine.ingest.closed_s
-
-    def _store_with_model(self) -> None:
-        self._store()
-        if self._journal:
-            keep_model(self.engine, self._journal)
 
     def _tell(self) -> None:
         ingest, now = self.engine.ingest, time.monotonic()

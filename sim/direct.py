@@ -1,6 +1,6 @@
 """A run with no broker: the simulator hands its messages straight to a core in the same process."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,6 +41,10 @@ class Pipe:
 
     def flush(self) -> None:
         """Nothing is ever held back."""
+
+    def drain(self) -> Iterator[list[Message]]:
+        """Nothing is ever in transit."""
+        return iter(())
 
 
 def run_direct(scenario: str | Path | Scenario, out: str | Path, like: Stage | None = None) -> Run:

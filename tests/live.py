@@ -64,6 +64,7 @@ class City:
         name = RunName.of_real_city(self.scenario.name, models.dmf.layout)
         self._journal = Journal(self.folder / "run", name)
         self._engine = recovery.resume(models, setup_of(self.scenario, models.dmf.layout), self._journal)
+        recovery.begin(self._engine, self._journal, self.now_s)
         subscriptions = self._engine.ingest.subscriptions
         self._connection = Connection(self.address, self._journal.name.client, subscriptions, durable=True)
         self.service = Service(self._engine, self._connection, self._journal, lambda: self.now_s)

@@ -114,7 +114,7 @@ class Contents:
 
 
 def _is_run(folder: Path) -> bool:
-    first = next((folder / "readings").glob("*.parquet"), None)
+    first = next((folder / "readings").glob("part-*Z.parquet"), None)
     return first is not None and all(sheet.has("source", "low", "high") for sheet in sheets(first, []))
 
 

@@ -83,7 +83,9 @@ def _tables(names: list[str], passed: list[str]) -> Iterator[str]:
         path = path.with_suffix("") if path.suffix in _PACKED else path
         # Madrid's archives hold each month twice: as CSV, and as fixed-width text.
         twin = path.suffix == ".txt" and f"{name[:-4]}.csv" in names
-        if path.suffix in _TABLES and path.stem not in _PROSE and not twin:
+        # What a run set aside has no certain time, so it is no reading.
+        is_set_aside = path.name == "set_aside.parquet"
+        if path.suffix in _TABLES and path.stem not in _PROSE and not twin and not is_set_aside:
             yield name
         else:
             passed.append(name)

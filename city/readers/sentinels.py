@@ -6,7 +6,7 @@ from thinsense.city.arrays import Bools, Floats
 
 _NINES = (999, 999.9, 9999, 9999.9, 99_999, 999_999)
 _INTEGER_LIMITS = (2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**32 - 1)
-_CODES = np.array([*_NINES, *_INTEGER_LIMITS], np.float32)
+ERROR_CODES = np.array([*_NINES, *_INTEGER_LIMITS], np.float32)
 """What loggers commonly write, with either sign."""
 _CODE_WIDTHS = 10
 """Such a code is no reading if it lies this many widths of the channel's range outside it."""
@@ -21,7 +21,7 @@ _MOST_REACH = 1e30
 def sentinel_readings(values: Floats) -> Bools:
     """Say which readings are sentinels. `values` is slots by the channels of one quantity."""
     size = np.abs(values)
-    coded = np.isin(size, _CODES)
+    coded = np.isin(size, ERROR_CODES)
     found = size >= _MOST_REACH
     if not coded.any() and not (size > _LEAST_REACH).any():
         return found

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from thinsense.city.arrays import Bools, Floats, Ints
+from thinsense.city.arrays import Bools
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.recording import Frame, Recording
@@ -19,7 +19,7 @@ from thinsense.core.dmf.estimates import Estimates, Held
 from thinsense.core.dmf.joint.method import Joint
 from thinsense.core.dmf.paper import Itr, Utr
 from thinsense.core.dmf.peers import CalendarOnly, Peers
-from thinsense.core.dmf.plausible import plausible_range
+from thinsense.core.dmf.plausible import Plausible
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
 
@@ -41,19 +41,14 @@ class Model:
         self.reconstructor = METHODS[method](self.components.layout, arrays)
 
     @cached_property
-    def plausible(self) -> Floats:
-        """The least and the greatest value that can be taken as a reading: 2 by channels."""
-        levels, spreads = [], []
+    def plausible(self) -> Plausible:
+        """The values that can be taken as readings."""
+        calendars, spreads = [], []
         for n in range(len(self.layout.groups)):
-            level = np.abs(self.arrays[f"calendar/{n}"][:, 0]).max(0)
-            levels.append(self.components.first(n, level[None])[0])
+            levels = self.arrays[f"calendar/{n}"][:, 0]
+            calendars.append(self.components.first(n, np.array([levels.min(0), levels.max(0)])))
             spreads.append(self.components.first(n, self.arrays[f"spread/{n}"][None])[0])
-        return plausible_range(self.layout, np.concatenate(levels), np.concatenate(spreads))
-
-    def is_plausible(self, channels: Ints | slice, values: Floats) -> Bools:
-        """Say which values can be taken as readings. `channels` names those of their last axis."""
-        least, most = self.plausible[:, channels]
-        return np.asarray((least <= values) & (values <= most))
+        return Plausible.of(self.layout, np.hstack(calendars), np.concatenate(spreads))
 
     @classmethod
     def fit(
@@ -125,7 +120,7 @@ class Estimator:
         model, n = self.model, frame.group
         timeline = Timeline.of(model.layout, n, frame.slots)
         values = np.where(np.isnan(frame.values), held.value, frame.values) if held else frame.values
-        plausible = model.is_plausible(model.layout.groups[n].channels, values)
+        plausible = model.plausible.holds(model.layout.groups[n].channels, values)
         is_held = (plausible & np.isnan(frame.values)).take(model.components.source(n), 1)
         values = model.components.expand(n, np.where(plausible, values, np.nan))
         usual = calendar_values(model.arrays[f"calendar/{n}"], timeline.local) if frame.slots else values
@@ -139,10 +134,10 @@ class Estimator:
             nowhere = np.zeros(readings.shape, bool)
             return Estimates(readings, readings, readings, readings, nowhere.view(np.int8), readings, nowhere)
         channels = model.layout.groups[n].channels
-        bounds = model.plausible[:, channels]
+        bounds = model.plausible.bounds[:, channels]
         value, low, high = within(bounds, *model.components.collapse_band(n, *band[:3]))
         usual = np.clip(model.components.collapse(n, seen.calendar), *bounds, dtype=np.float32)
-        implausible = ~np.isnan(readings) & ~model.is_plausible(channels, readings)
+        implausible = ~np.isnan(readings) & ~model.plausible.holds(channels, readings)
         flags = np.where(implausible, np.int8(IMPLAUSIBLE), model.components.first(n, band.flags))
         trusted = flags == 0
         is_held = model.components.first(n, seen.held) & trusted

@@ -1,31 +1,62 @@
 """Which values can be taken as readings at all, as against a sensor's code for an error."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
-from thinsense.city.arrays import Floats, Ints
+from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.city.readers.sentinels import ERROR_CODES
 
 _LEVELS = 1_000
 """A reading may be this many times its usual level. 2^31 is 21,000 times a pressure in pascals."""
 _SPREADS = 10_000
 """It may also be this many spreads, which a steady counter takes decades to reach."""
+_CODE_SPREADS = 100
+"""So far from its calendar, a value that loggers use as a code is more likely that than a reading."""
 _LEAST_REACH = 1e6
 """A channel that has always read about zero says nothing of how large its readings can be."""
 _MOST_REACH = 1e15
 """The square of this still fits in a 32-bit float."""
 
 
-def plausible_range(layout: Layout, level: Floats, spread: Floats) -> Floats:
-    """Return each channel's least and greatest plausible value, from its usual level and spread.
+@dataclass(frozen=True)
+class Plausible:
+    """The values that can be taken as readings. Each array has the least and the greatest, by channel."""
 
-    A quantity's stated range stands. Without one, the range is wide enough for any real reading.
-    """
-    reach = np.fmax(_LEVELS * np.abs(level, dtype=float), _SPREADS * spread.astype(float))
-    reach = _at_least_typical(reach, layout.quantity_of)
-    reach = np.fmin(np.fmax(reach, _LEAST_REACH), _MOST_REACH)
-    derived = np.array([-reach, reach], np.float32)
-    return np.where(np.isfinite(layout.bounds), layout.bounds, derived)
+    bounds: Floats
+    usual: Floats
+    """Outside this narrower range, a common code for an error, such as 65535, is taken as one."""
+
+    @classmethod
+    def of(cls, layout: Layout, calendar: Floats, spread: Floats) -> Self:
+        """Work them out from each channel's least and greatest calendar value, and its spread.
+
+        A quantity's stated range stands. Without one, the bounds are wide enough for any real reading.
+        """
+        level, spread = np.abs(calendar, dtype=float).max(0), spread.astype(float)
+        reach = _at_least_typical(np.fmax(_LEVELS * level, _SPREADS * spread), layout.quantity_of)
+        reach = np.fmin(np.fmax(reach, _LEAST_REACH), _MOST_REACH)
+        margin = np.fmax(_CODE_SPREADS * spread, level / 2)  # the second keeps 999 hPa beside a steady 1,000
+        ranges = np.array([[-reach, reach], calendar + np.array([-margin, margin])], np.float32)
+        return cls(*np.where(np.isfinite(layout.bounds), layout.bounds, ranges))
+
+    def holds(self, channels: Ints | slice, values: Floats) -> Bools:
+        """Say which values are plausible. `channels` names those of their last axis."""
+        (least, most), (low, high) = self.bounds[:, channels], self.usual[:, channels]
+        plausible = (least <= values) & (values <= most)
+        if (unusual := plausible & ((values < low) | (values > high))).any():
+            plausible[unusual] = ~np.isin(np.abs(values[unusual]), ERROR_CODES)
+        return np.asarray(plausible)
+
+    def holds_for(self, channel: int, value: float) -> bool:
+        """Say the same of one value, quickly if it is an ordinary one."""
+        (least, most), (low, high) = self.bounds[:, channel].tolist(), self.usual[:, channel].tolist()
+        if max(least, low) <= value <= min(most, high):
+            return True
+        return abs(value) <= _MOST_REACH and bool(self.holds(np.array([channel]), np.array([value], np.float32))[0])
 
 
 def without_implausible(history: Floats) -> Floats:

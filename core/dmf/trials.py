@@ -70,7 +70,7 @@ def trial(
     scores = ErrorScores(recording.layout)
     for frame, timeline, estimates in play(estimator, recording, spans, hide):
         channels = recording.layout.groups[frame.group].channels
-        sound = np.isnan(estimates.reading) & estimator.model.is_plausible(channels, frame.values)
+        sound = np.isnan(estimates.reading) & estimator.model.plausible.holds(channels, frame.values)
         truth = replace(frame, values=np.where(sound, frame.values, np.nan))
         scores.add(frame.group, estimates, truth.values)
         if limits:

@@ -42,6 +42,16 @@ def test_what_was_not_acknowledged_comes_again(broker):
             assert exchange(sender, receiver, 1) == [Message("t", b"once")]
 
 
+def test_a_long_backlog_does_not_hold_up_the_start(mosquitto):
+    Connection(mosquitto.address, "in", ["t"], durable=True).close()
+    with closing(Connection(mosquitto.address, "out", ["x"])) as sender:
+        sender.publish([Message("t", bytes(10_000), 0)] * 3000 + [Message("t", b"")])
+        eventually(lambda: sender.poll(0.01) or not sender.unacknowledged)
+    with closing(Connection(mosquitto.address, "in", ["t"], durable=True)) as receiver:
+        first = len(receiver.poll(0))
+        assert 0 < first < 3001 == first + sum(map(len, receiver.drain()))
+
+
 def test_the_embedded_broker_listens_on_loopback_only_and_stops():
     with embedded_broker() as address:
         sockets = [c for p in psutil.Process().children() for c in p.net_connections() if c.status == "LISTEN"]

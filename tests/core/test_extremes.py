@@ -37,7 +37,7 @@ def history():
 
 
 TABLE = history()
-CITY = recording_of(TABLE, None)
+CITY = thinsense.read(TABLE)  # with the constant channel, which `train` would leave out
 LAYOUT = CITY.layout
 QUANTITY = LAYOUT.channels["quantity"].to_numpy()
 PRESSURE, WARM, PULSES, ALARM, SOIL = (
@@ -120,7 +120,7 @@ def test_a_code_for_an_error_counts_as_no_reading_and_is_kept_beside_its_estimat
 
 def test_growing_counters_heavy_tails_and_idle_channels_are_plausible():
     real = {PULSES[0]: 20 * 365 * 24, SOIL[0]: 5000, ALARM[0]: 65535, PRESSURE[0]: 0}
-    least, most = trained("calendar").plausible
+    least, most = trained("calendar").plausible.bounds
     assert all(least[channel] <= value <= most[channel] for channel, value in real.items())
     assert (least[WARM[0]], most[WARM[0]]) == (-50, 60)
 

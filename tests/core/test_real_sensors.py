@@ -95,6 +95,21 @@ def test_a_stop_while_connecting_loses_nothing_that_was_queued(city):
     assert city.measured("precipitation") == {(10, "weather-1"): 100}
 
 
+def test_a_stop_loses_no_message_at_qos_0_that_is_on_its_way(city):
+    city.stop()
+    payload = b'{"seq": %d, "time": %d, "precipitation": 0.015625, "padding": "' + b"x" * 400 + b'"}'
+    topic = city.topics.uplink("json", "weather-1")
+    city.sensors.publish(
+        Message(topic, payload % (seq, START_S + 70), 0) for seq in range(32_000)
+    )  # more than one read
+    city.publish("echo", b"")
+    city.connect()
+    city.stop()
+    city.start()
+    city.wait(61)
+    assert city.measured("precipitation") == {(10, "weather-1"): 500}
+
+
 def test_no_slot_closes_until_the_backlog_has_come(tmp_path):
     with (
         Mosquitto(tmp_path / "broker", settings="max_inflight_messages 1") as broker,
@@ -123,7 +138,16 @@ def test_a_retained_reading_counts_once_and_keeps_no_sensor_alive(city, timed):
         city.start()
     city.wait(61)
     assert city.summary["live_nodes"] == 0 and city.summary["uplinks"]["real"] == 1
-    assert city.measured("precipitation") == {(10, "weather-1"): 2}
+    assert city.measured("precipitation") == {(10, "weather-1"): 2} and set(city.rejected) == {"duplicate"}
+
+
+def test_a_reading_that_was_retained_before_the_run_has_no_slot(tmp_path, mosquitto):
+    city = City(tmp_path, mosquitto.address)
+    city.publish("json/weather-1", {"temperature": 2}, retained=True)
+    with city:
+        city.wait(61)
+        assert city.measured() == {} and city.rejected["undated"] == 1
+    assert city.set_aside()["earliest"].isna().tolist() == [True]
 
 
 @pytest.mark.parametrize("leave", [City.stop, City.kill, lambda city: None], ids=["stop", "kill", "stall"])
@@ -220,6 +244,7 @@ def test_a_bad_field_costs_only_that_field(city):
     assert city.measured() == {(10, "weather-3"): -17.67, (10, "weather-4"): 4}
     assert city.measured("humidity") == {(10, "weather-1"): 50}
     assert city.rejected == {"unreadable": 1, "impossible": 1}
+    assert "a84041000181c2e1" in city.service.engine.ingest.rejects.latest[0]["payload"]
 
 
 def test_what_is_malformed_is_set_aside_and_the_rest_go_on(city):
@@ -237,7 +262,7 @@ def test_what_is_malformed_is_set_aside_and_the_rest_go_on(city):
     assert len((city.folder / "run/rejected.jsonl").read_text().splitlines()) == 10
 
 
-@pytest.mark.parametrize("value", [3.4e38, 4294967295, -1e300, "inf"])
+@pytest.mark.parametrize("value", [3.4e38, 4294967295, -1e300, "inf", 65535, -9999])
 def test_an_absurd_value_of_a_quantity_with_no_range_poisons_nothing(tmp_path, mosquitto, value):
     with City(tmp_path, mosquitto.address, weather_model(method="joint")) as city:
         city.send("json/weather-1", {"pressure": value})

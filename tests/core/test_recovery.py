@@ -45,7 +45,17 @@ def test_a_lost_checkpoint_costs_no_reading(killed, harm):
     assert (killed.summary["start"], killed.summary["steps"]) == ("2026-03-02T10:01:00+01:00", 4)
 
 
-def test_a_damaged_ledger_is_named_and_without_it_stored_values_stay(killed):
+def queue_an_undated_reading(city, value):
+    city.kill()
+    city.publish("json/weather-2", {"temperature": value})
+    city.now_s += HOUR_S
+    city.start()
+
+
+def test_a_damaged_ledger_is_named_and_without_it_all_that_was_stored_stays(killed):
+    queue_an_undated_reading(killed, 3)
+    killed.send("json/weather-1", {"precipitation": 6})
+    killed.stop()
     path = killed.folder / "run/journal/ledger.sqlite"
     path.write_bytes(b"x" * 5000)
     with pytest.raises(InputError, match=r"ledger.sqlite is damaged; remove it"):
@@ -53,11 +63,11 @@ def test_a_damaged_ledger_is_named_and_without_it_stored_values_stay(killed):
     killed.kill()
     path.unlink()
     killed.start()
-    killed.send("json/weather-1", {"time": START_S + 5, "precipitation": 10})
+    killed.send("json/weather-1", {"time": START_S + 5, "precipitation": 1})
     killed.wait(61)
-    measured = killed.measured("precipitation")
-    assert [measured[key] for key in ((10, "weather-1"), (11, "weather-1"), (13, "weather-5"))] == [1, 2, 5]
-    assert killed.set_aside()[["value", "cause"]].to_numpy().tolist() == [[10, "too_old"]]
+    assert killed.measured("precipitation") == RAIN | {(14, "weather-1"): 6}
+    assert killed.set_aside()[["value", "cause"]].to_numpy().tolist() == [[3, "undated"], [1, "too_old"]]
+    assert (killed.rejected["undated"], killed.summary["uplinks"]["real"]) == (1, 6)
 
 
 def test_a_restart_leaves_the_users_own_files_alone(killed):
@@ -125,14 +135,13 @@ def test_retention_removes_old_parts_and_refuses_readings_for_them(tmp_path, mos
         assert city.readings()["time"].min() == pd.Timestamp("2026-03-04T00:00Z")
 
 
-def test_a_run_folder_is_data_to_train_on(killed):
-    killed.start()
-    killed.send("json/weather-2", {"temperature": 3}, retained=True)
-    killed.wait(61)
-    killed.readings()
-    killed.readings()
+def test_a_run_folder_is_data_to_train_on_by_itself_or_within_another(killed):
+    queue_an_undated_reading(killed, 9)
+    killed.stop()
     assert len(killed.set_aside()) == 1
-    assert sorted(thinsense.read(killed.folder / "run").table()["value"]) == [1, 2, 3, 5, 7]
+    shutil.copytree(killed.folder / "run", killed.folder / "all/run")
+    for name in ("run", "all"):
+        assert sorted(thinsense.read(killed.folder / name).table()["value"]) == [1, 2, 5, 7]
 
 
 def test_a_daily_edge_in_the_hour_that_the_clocks_repeat_closes_once(tmp_path, mosquitto):
