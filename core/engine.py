@@ -172,7 +172,7 @@ class Engine:
                 values[slot[mine] - slots.start, channel[mine] - group.channels.start] = value[mine]
             frames.append(Frame(n, slots, values))
             if (late := (group_of == n) & (slot < slots.start)).any():
-                self.store.replace(n, channel[late], slot[late], value[late])
+                self._take_late(n, channel[late], slot[late], value[late])
                 self.late += int(late.sum())
         return frames
 
@@ -184,7 +184,11 @@ class Engine:
             group_of = self.layout.group_of[late.channel]
             for n in np.unique(group_of).tolist():
                 mine = group_of == n
-                self.store.replace(n, late.channel[mine], late.slot[mine], late.value[mine])
+                self._take_late(n, late.channel[mine], late.slot[mine], late.value[mine])
+
+    def _take_late(self, group: int, channel: Ints, slot: Ints, value: Floats) -> None:
+        self.store.replace(group, channel, slot, value)
+        self.silence.hear_late(channel, slot, value, self.ingest.closed_s or 0)
 
     def _truth(self, frame: Frame, stored: Estimates, reference: tuple[Ints, Floats] | None) -> Floats:
         """Return the simulator's reference where there is one, else the trusted reading, else NaN."""

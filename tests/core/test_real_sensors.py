@@ -84,6 +84,22 @@ def test_late_readings_join_those_of_their_slot(city, is_written):
     assert late[["low", "high"]].isna().all(axis=None)
 
 
+def test_a_node_that_is_always_late_is_live_and_its_newest_reading_is_held(tmp_path, mosquitto):
+    on_delta = {"select": "weather-2", "policy": {"type": "delta", "delta": {"temperature": 1}, "heartbeat": "24h"}}
+    with City(tmp_path, mosquitto.address, devices=[on_delta]) as city:
+        city.send("json/weather-2", {"temperature": 5})
+        city.wait(181)
+        city.send("json/weather-1", {"time": START_S, "temperature": 1})
+        for hour, degrees in ((2, 9), (1, 7)):
+            city.send("json/weather-2", {"time": START_S + hour * HOUR_S, "temperature": degrees})
+        city.wait(60)
+        assert city.summary["live_nodes"] == 2
+        city.wait(60)
+        assert city.summary["live_nodes"] == 1
+        held = city.readings().query("source == 'held'")
+        assert dict(zip(held["time"].dt.hour, held["value"], strict=True)) == {13: 9, 14: 9}
+
+
 def test_a_stop_while_connecting_loses_nothing_that_was_queued(city):
     city.stop()
     for seq in range(100):
