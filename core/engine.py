@@ -214,7 +214,7 @@ class Engine:
             self._announce(frame, estimates)
         self.store.add_readings(frame.group, timeline, stored)
         if self.forecaster and self.congestion and frame.group == self._speed_group:
-            self.forecasts = self.forecaster.advance(frame.slots, estimates.mean[:, self._speed_columns])
+            self.forecasts = self.forecaster.advance(frame.slots, estimates.for_forecasts[:, self._speed_columns])
             self.store.add_forecasts(self.forecasts.times_s, self.forecasts.probabilities)
             # A gap in the true speeds is filled with the last one, which a distrusted reading beats.
             speeds = np.where(np.isnan(truth), stored.reading, truth)

@@ -31,7 +31,7 @@ def forecast_span(
     for frame, _, estimates in play(estimator, recording, [span], hide):
         if frame.group != group:
             continue
-        speeds = estimates.mean[:, columns]
+        speeds = estimates.for_forecasts[:, columns]
         for first in range(0, len(speeds), step):
             rows = slice(first, first + step)
             yield forecaster.advance(frame.slots[rows], speeds[rows]), frame.values[rows, columns]

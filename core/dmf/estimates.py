@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thinsense.city.arrays import Bools, Floats
-from thinsense.core.dmf.baseline import Flags
+from thinsense.core.dmf.baseline import DRIFTING, Flags
 
 SOURCES = ("measured", "estimated", "held", "distrusted")
 MEASURED, ESTIMATED, HELD, DISTRUSTED = range(len(SOURCES))
@@ -52,6 +52,11 @@ class Estimates:
     def mean(self) -> Floats:
         """An estimate is a median. This is about its mean (Pearson and Tukey's rule), for sums over skewed channels."""
         return np.where(np.isnan(self.low), self.value, 0.63 * self.value + 0.185 * (self.low + self.high))
+
+    @property
+    def for_forecasts(self) -> Floats:
+        """The mean, but a drifting sensor's own reading. A detector that is slow for hours is often in road works."""
+        return np.where((self.flags == DRIFTING) & ~np.isnan(self.reading), self.reading, self.mean)
 
     def with_readings(self, readings: Floats, trusted: Bools) -> "Estimates":
         """Return a copy with these readings added: as measured where trusted, else as distrusted.

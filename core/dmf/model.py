@@ -119,11 +119,14 @@ class Estimator:
         """Return what the method may see of a frame. An implausible value never reaches it."""
         model, n = self.model, frame.group
         timeline = Timeline.of(model.layout, n, frame.slots)
+        if not frame.slots:  # as in most steps, for a slow group
+            nothing = np.zeros((0, model.components.layout.groups[n].size), np.float32)
+            return Observed(timeline, nothing, nothing, nothing > 0, np.zeros(nothing.shape[1], np.float32))
         values = np.where(np.isnan(frame.values), held.value, frame.values) if held else frame.values
         plausible = model.plausible.holds(model.layout.groups[n].channels, values)
         is_held = (plausible & np.isnan(frame.values)).take(model.components.source(n), 1)
         values = model.components.expand(n, np.where(plausible, values, np.nan))
-        usual = calendar_values(model.arrays[f"calendar/{n}"], timeline.local) if frame.slots else values
+        usual = calendar_values(model.arrays[f"calendar/{n}"], timeline.local)
         delta = model.components.expand_delta(n, held.delta) if held else np.zeros(values.shape[1], np.float32)
         return Observed(timeline, values, usual, is_held, delta)
 

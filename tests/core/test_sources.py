@@ -11,6 +11,7 @@ from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, parse_time
 from thinsense.core.announcements import estimate_messages
 from thinsense.core.dmf.bands import held_band
+from thinsense.core.dmf.baseline import FAULTS
 from thinsense.core.dmf.estimates import Estimates
 from thinsense.core.latest import Latest
 from thinsense.sim.direct import run_direct
@@ -113,3 +114,10 @@ def test_the_band_of_a_held_wind_direction_covers_the_other_side_of_north():
     bounds = np.array([[0, 0], [360, 360]])
     low, high = held_band(np.array([355, 180]), np.array([10, 10]), bounds, np.array([True, True]))
     assert (low.tolist(), high.tolist()) == ([0, 170], [360, 190])
+
+
+def test_forecasts_take_a_drifting_detectors_reading_and_a_stuck_ones_estimate():
+    value, reading = np.float32([[60, 60]]), np.float32([[20, 20]])
+    flags = np.int8([[FAULTS.index("drifting"), FAULTS.index("stuck")]])
+    estimates = Estimates(value, value - 5, value + 5, value, flags, reading, np.zeros((1, 2), bool))
+    assert estimates.for_forecasts[0] == pytest.approx([20, 60])
