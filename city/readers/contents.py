@@ -114,7 +114,8 @@ class Contents:
 
 
 def _is_run(folder: Path) -> bool:
-    first = next((folder / "readings").glob("part-*Z.parquet"), None)
+    files = (folder / "readings").glob("*.parquet")
+    first = max(files, key=lambda file: file.match("part-*Z.parquet"), default=None)  # a core's part, if there is one
     return first is not None and all(sheet.has("source", "low", "high") for sheet in sheets(first, []))
 
 
