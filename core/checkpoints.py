@@ -77,7 +77,6 @@ def restore(engine: Engine, journal: Journal, head: dict[str, Any], arrays: Arra
     # or goes to the ledger in memory, which the caller then replaces.
     for record in journal.records(0, head["segment"]) if ingest.hello else ():
         ingest.receive(record.messages)
-    ingest.real.take_late()
     for name in _COUNTS:
         setattr(engine, name, head[name])
     ingest.heard_s = head.get("heard_s") or head["closed_s"]

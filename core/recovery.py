@@ -20,7 +20,7 @@ from thinsense.core.dmf.baseline import FAULTS
 from thinsense.core.engine import Engine, Setup
 from thinsense.core.journal import Journal
 from thinsense.core.ledger import Ledger
-from thinsense.core.model_folder import Arrays, under
+from thinsense.core.model_folder import Arrays, describe_model, under
 from thinsense.core.models import ModelFolders, Models
 from thinsense.core.real_sensors import OLDEST_S, Span
 from thinsense.core.store import end_of, parts_in, read_table
@@ -90,12 +90,13 @@ def _close_former_model(models: Models, journal: Journal) -> None:
     if not (journal.name.on_wall_clock and (journal.folder / "setup.json").exists()):
         return
     try:
+        layout = Layout.from_dict(describe_model(journal.folder / "model", "dmf")["layout"])
+        if layout.fingerprint == models.dmf.layout.fingerprint:
+            return
         former = Models.load(ModelFolders(journal.folder / "model"))
         setup = Setup.model_validate_json((journal.folder / "setup.json").read_bytes())
-    except (InputError, ValueError):
+    except (InputError, ValueError, KeyError):
         return  # a kill cut the copy short, just after a checkpoint
-    if former.dmf.layout.fingerprint == models.dmf.layout.fingerprint:
-        return
     with suppress(InputError):  # the new forecaster may need the new channels
         former = Models.load(replace(models.folders, dmf=journal.folder / "model"))
     engine = resume(former, setup, journal)

@@ -8,7 +8,7 @@ from thinsense.city.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
 from thinsense.core.congestion.levels import confusion, macro_scores
 from thinsense.core.congestion.model import CongestionModel, Forecasts
-from thinsense.core.dmf.model import Estimates
+from thinsense.core.dmf.estimates import Estimates
 from thinsense.core.model_folder import Arrays
 
 MOST_UNAUDITED_SHARE = 0.05

@@ -10,7 +10,7 @@ from thinsense.city.arrays import Bools, Ints
 from thinsense.core.dmf.selection import Costs, Selector
 from thinsense.core.model_folder import Watcher, unwatched
 from thinsense.edge.fleet import Fleet
-from thinsense.sim.costs import baseline_cost, costs_of, parse_budget
+from thinsense.sim.costs import baseline_cost, baseline_costs, costs_of, parse_budget
 from thinsense.sim.scenario import Budget
 from thinsense.sim.stage import Stage
 from thinsense.sim.training import joint_model
@@ -28,10 +28,10 @@ class Budgets:
     def at_start(self, keep: Budget, watch: Watcher = unwatched) -> Bools:
         layout, costs = self._stage.layout, costs_of(self._fleet, keep.cost, {})
         selector, kept = Selector(joint_model(self._stage, watch), costs), ~self._every
+        baseline = baseline_costs(self._fleet, keep.cost, {})
         part_of = pd.factorize(layout.stations["kind"])[0][layout.station_of] * keep.each_kind
         for part in (part_of == n for n in range(part_of.max() + 1)):
-            baseline = baseline_cost(self._fleet, keep.cost, {}, part)
-            budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, baseline)
+            budget = costs.total(kept) + parse_budget(keep.budget, keep.cost, baseline.total(part))
             kept = selector.within(budget, kept, selector.weights(self._every), part)
         return kept
 

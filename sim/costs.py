@@ -7,7 +7,6 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from thinsense.city.arrays import Bools
 from thinsense.city.errors import InputError
 from thinsense.city.layout import Layout
 from thinsense.city.notes import some
@@ -37,13 +36,14 @@ def costs_of(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
     return _costs(fleet, measure, prices, fleet.design)
 
 
-def baseline_cost(fleet: Fleet, measure: str, prices: Mapping[str, float], of: Bools | bool = True) -> float:
-    """Return a day's cost with every node on and reporting every slot, over the same links.
+def baseline_costs(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> Costs:
+    """Return what each channel costs in a day if its node reports every slot, over the same link."""
+    return _costs(fleet, measure, prices, fleet.baseline)
 
-    With `of`, it is the cost of those channels alone.
-    """
-    everything = np.ones(len(fleet.layout.channels), bool) & of
-    return _costs(fleet, measure, prices, fleet.baseline).total(everything)
+
+def baseline_cost(fleet: Fleet, measure: str, prices: Mapping[str, float]) -> float:
+    """Return a day's cost with every node on and reporting every slot, over the same links."""
+    return baseline_costs(fleet, measure, prices).total(np.ones(len(fleet.layout.channels), bool))
 
 
 def _costs(fleet: Fleet, measure: str, prices: Mapping[str, float], deployment: Deployment) -> Costs:

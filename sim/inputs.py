@@ -9,7 +9,7 @@ from thinsense.city.fingerprints import files_fingerprint
 from thinsense.city.readers import files_read
 from thinsense.core.congestion.text import encoder_files
 from thinsense.core.model_folder import describe_model, model_files
-from thinsense.sim.scenario import Scenario, packaged
+from thinsense.sim.scenario import Scenario, is_folder, packaged
 
 
 def input_files(scenario: Scenario) -> dict[str, Path]:
@@ -20,9 +20,9 @@ def input_files(scenario: Scenario) -> dict[str, Path]:
             if isinstance(path, Path):
                 files |= _labelled(f"{part}.{key}", path.expanduser(), files_read(path))
     for key in ("model", "congestion"):
-        if _is_folder(name := getattr(scenario, key)):
+        if _is_there(name := getattr(scenario, key)):
             files |= _labelled(key, Path(name), model_files(Path(name)))
-    if _is_folder(encoder := _encoder(scenario)):
+    if _is_there(encoder := _encoder(scenario)):
         files |= _labelled("encoder", Path(encoder), encoder_files(encoder))
     return files
 
@@ -49,16 +49,15 @@ def scenario_files(source: str | Path | Scenario) -> list[Path]:
     return files
 
 
-def _is_folder(name: str) -> bool:
-    """A bare name, such as `joint`, is a method's, whatever the working folder holds."""
-    return Path(name).name != name and Path(name).is_dir()
+def _is_there(name: str) -> bool:
+    return is_folder(name) and Path(name).is_dir()
 
 
 def _encoder(scenario: Scenario) -> str:
     """A trained forecaster brings the name of its own encoder."""
     if scenario.congestion == "none":
         return "none"
-    if _is_folder(scenario.congestion):
+    if _is_there(scenario.congestion):
         with suppress(InputError):  # loading the forecaster reports this
             return describe_model(Path(scenario.congestion), "congestion").get("encoder") or "none"
     return scenario.encoder

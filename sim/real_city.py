@@ -8,8 +8,7 @@ from thinsense.city.notes import note
 from thinsense.core.congestion.model import detectors
 from thinsense.core.model_folder import describe_model
 from thinsense.core.models import ModelFolders
-from thinsense.sim.scenario import Scenario
-from thinsense.sim.training import is_folder
+from thinsense.sim.scenario import Scenario, is_folder
 
 # Only a simulator or training reads these. A scenario may hold them from its trial.
 _UNUSED_KEYS = ("synthetic", "data", "start", "duration", "speed", "faults", "changes", "detectors", "encoder")

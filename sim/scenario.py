@@ -167,6 +167,11 @@ def _with(part: Any, path: list[str], value: Any) -> Any:
     return {**part, key: _with(part.get(key), rest, value)}
 
 
+def is_folder(name: str) -> bool:
+    """Say whether a `model`, `congestion` or `encoder` is written as a path. A bare name is a method's."""
+    return Path(name).is_absolute() or Path(name).name != name
+
+
 def packaged() -> dict[str, Path]:
     folder = Path(str(resources.files("thinsense.sim") / "scenarios"))
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}

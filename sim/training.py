@@ -19,7 +19,7 @@ from thinsense.core.congestion.text import Encoder, EncoderUnavailable, encoder_
 from thinsense.core.dmf.model import Model
 from thinsense.core.model_folder import Watcher, describe_model, model_files, unwatched
 from thinsense.core.models import ModelFolders
-from thinsense.sim.scenario import Scenario
+from thinsense.sim.scenario import Scenario, is_folder
 from thinsense.sim.stage import Stage, open_stage
 
 # The code that makes models, so that an upgrade never meets a stale one.
@@ -28,11 +28,6 @@ _CODE = ("city/*.py", "core/networks.py", "core/dmf/**/*.py", "core/congestion/*
 
 def cache_folder() -> Path:
     return Path(os.environ.get("THINSENSE_CACHE") or platformdirs.user_cache_dir("thinsense"))
-
-
-def is_folder(name: str) -> bool:
-    """Say whether a scenario's `model` or `congestion` is a path, rather than a method's name."""
-    return Path(name).is_absolute() or Path(name).name != name
 
 
 def staged(scenario: Scenario) -> Stage:

@@ -23,8 +23,6 @@ from thinsense.core.dmf.plausible import Plausible
 from thinsense.core.dmf.timeline import History, Timeline
 from thinsense.core.model_folder import Arrays, Watcher, open_model, save_model, unwatched
 
-__all__ = ["DEFAULT_METHOD", "LEAST_HISTORY_S", "METHODS", "Estimates", "Estimator", "Model"]
-
 METHODS: dict[str, type[Method]] = {"joint": Joint, "itr": Itr, "utr": Utr, "peers": Peers, "calendar": CalendarOnly}
 DEFAULT_METHOD = "joint"
 LEAST_HISTORY_S = 5 * DAY_S

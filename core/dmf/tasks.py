@@ -14,7 +14,8 @@ from thinsense.city.sources import Source, recording_of
 from thinsense.city.times import DAY_S, format_time
 from thinsense.city.views import seen_through, subset
 from thinsense.core.dmf.distrust import Distrust
-from thinsense.core.dmf.model import DEFAULT_METHOD, Estimates, Estimator, Model
+from thinsense.core.dmf.estimates import Estimates
+from thinsense.core.dmf.model import DEFAULT_METHOD, Estimator, Model
 from thinsense.core.dmf.table import estimates_table
 from thinsense.core.dmf.trials import Exceedances, beside_peers, outages, play
 from thinsense.core.model_folder import Watcher, unwatched

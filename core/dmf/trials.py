@@ -11,7 +11,8 @@ from thinsense.city.layout import Layout
 from thinsense.city.recording import Frame, Recording
 from thinsense.city.seeds import stream
 from thinsense.city.times import DAY_S
-from thinsense.core.dmf.model import Estimates, Estimator, Model
+from thinsense.core.dmf.estimates import Estimates
+from thinsense.core.dmf.model import Estimator, Model
 from thinsense.core.dmf.timeline import Timeline
 from thinsense.core.scoring import ErrorScores
 
