@@ -8,8 +8,8 @@ import pandas as pd
 from thinsense.base.errors import InputError
 from thinsense.base.notes import note, some
 from thinsense.base.progress import ProgressCallback, no_progress
+from thinsense.city.output_tables import FORECASTS, check_table
 from thinsense.city.readers import ReadOptions, files_read, write_table
-from thinsense.city.readers.output_tables import FORECASTS, check_table
 from thinsense.city.recording import Recording
 from thinsense.city.sources import ReportSource, Source, recording_of, with_reports
 from thinsense.city.times import DAY_S, format_time

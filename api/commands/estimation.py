@@ -9,8 +9,8 @@ import pandas as pd
 from thinsense.base.notes import note, some
 from thinsense.base.progress import ProgressCallback, no_progress
 from thinsense.city.layout import Layout
+from thinsense.city.output_tables import FILLED, check_table
 from thinsense.city.readers import ReadOptions, files_read, write_table
-from thinsense.city.readers.output_tables import FILLED, check_table
 from thinsense.city.recording import Recording
 from thinsense.city.sources import Source, recording_of
 from thinsense.city.times import format_time

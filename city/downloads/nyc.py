@@ -7,8 +7,8 @@ import pandas as pd
 
 from thinsense.base.errors import InputError
 from thinsense.city.downloads.transfer import Transfer, whole_table
+from thinsense.city.output_tables import table_kind
 from thinsense.city.readers import write_table
-from thinsense.city.readers.output_tables import table_kind
 
 PORTAL = "https://data.cityofnewyork.us"
 FIRST_DAY = date(2010, 1, 1)

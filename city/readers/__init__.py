@@ -23,9 +23,9 @@ from thinsense.city.readers.roads import read_roads
 from thinsense.city.readers.sheet import Sheet
 from thinsense.city.readers.sheet_readings import SheetChannel, SheetReadings
 from thinsense.city.readers.stations import read_stations
-from thinsense.city.readers.summaries import describe
-from thinsense.city.readers.suspects import without_suspects
-from thinsense.city.readers.writer import write_table
+from thinsense.city.summaries import describe
+from thinsense.city.suspects.search import without_suspects
+from thinsense.city.table_writer import write_table
 
 __all__ = [
     "PUBLISHERS",

@@ -11,16 +11,16 @@ import pandas as pd
 from thinsense.base.errors import InputError
 from thinsense.base.notes import note, note_reading
 from thinsense.city.layout import Layout
+from thinsense.city.output_tables import CONVERTED, check_table
 from thinsense.city.quantities import quantity
 from thinsense.city.readers.files import Data, files_read
 from thinsense.city.readers.options import ReadOptions
-from thinsense.city.readers.output_tables import CONVERTED, check_table
 from thinsense.city.readers.recordings import OnlyReportsError, read
 from thinsense.city.readers.reports import Reports, read_reports
-from thinsense.city.readers.summaries import describe, longest_gaps
-from thinsense.city.readers.suspects import without_suspects
-from thinsense.city.readers.writer import write_table
 from thinsense.city.recording import StoredRecording
+from thinsense.city.summaries import describe, longest_gaps
+from thinsense.city.suspects.search import without_suspects
+from thinsense.city.table_writer import write_table
 from thinsense.city.times import to_datetimes
 
 

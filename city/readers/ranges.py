@@ -20,7 +20,7 @@ _MISSING_CODES = np.array(
 )
 """What publishers commonly write for no reading.
 
-These are recognised only outside a stated range. `sentinels.py` deals with quantities that have
+These are recognised only outside a stated range. `error_codes.py` deals with quantities that have
 none, where a code as small as -1 or 99 may well be a reading.
 """
 _ZERO_DRIFT_ONE_IN = 50

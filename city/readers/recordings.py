@@ -17,9 +17,9 @@ from thinsense.city.readers.roads import merge_roads, read_roads
 from thinsense.city.readers.screening import screen
 from thinsense.city.readers.sheet_readings import SheetReadings
 from thinsense.city.readers.stations import merge_stations, read_stations
-from thinsense.city.readers.suspects import find_suspects
 from thinsense.city.readers.timestamps import fitting_zone
 from thinsense.city.recording import StoredRecording
+from thinsense.city.suspects.search import find_suspects
 from thinsense.city.times import format_time
 
 
@@ -110,7 +110,7 @@ def _recording(name: str, contents: DataContents, context: ReadContext) -> Store
     channel = np.argsort(order)[readings.channel]
     time_s = start_times(layout, channel, readings.time_s, readings.marks_end)
     frames = frames_of(layout, channel, time_s, readings.value, context)
-    suspects = find_suspects(layout, frames, context)
+    suspects = find_suspects(layout, frames, context.note)
 
     if region:  # reports beside a publisher's readings follow that publisher's clock
         context.default_timezone = timezone

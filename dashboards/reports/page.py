@@ -17,8 +17,8 @@ from plotly.offline import get_plotlyjs
 
 from thinsense.base.files import write_text
 from thinsense.base.outputs import Kind
+from thinsense.city.output_tables import table_kind
 from thinsense.city.readers import write_table
-from thinsense.city.readers.output_tables import table_kind
 from thinsense.dashboards.reports.charts import Chart
 
 _GENERATOR = '<meta name="generator" content="thinsense">'

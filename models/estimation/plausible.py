@@ -8,7 +8,7 @@ import pandas as pd
 
 from thinsense.base.arrays import Bools, Floats, Ints
 from thinsense.city.layout import Layout
-from thinsense.city.readers.sentinels import ERROR_CODES, LEAST_LIMIT, TIMES_LEVEL
+from thinsense.city.suspects.error_codes import ERROR_CODES, LEAST_LIMIT, TIMES_LEVEL
 
 _SPREADS = 10_000
 """A reading may also be this many spreads, which a steady counter takes decades to reach."""

@@ -21,7 +21,7 @@ _GREATEST_LIMIT = 1e30
 """Only the limits of a 32-bit float come near this."""
 
 
-def sentinel_readings(values: Floats) -> Bools:
+def error_code_readings(values: Floats) -> Bools:
     """Say which readings are error codes. `values` is slots by the channels of one quantity."""
     size = np.abs(values)
     is_code = np.isin(size, ERROR_CODES)

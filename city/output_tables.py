@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from thinsense.base.outputs import Kind, check_file
-from thinsense.city.readers.writer import check_table_name
+from thinsense.city.table_writer import check_table_name
 
 # Far longer than any header of ours. A large file that has no line ends is not read whole.
 _LINE_BYTES = 1 << 16

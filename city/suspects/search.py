@@ -5,7 +5,7 @@ without them.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from thinsense.base.errors import InputError
 from thinsense.base.notes import some
 from thinsense.city.layout import Layout
 from thinsense.city.quantities import quantity
-from thinsense.city.readers.context import ReadContext
-from thinsense.city.readers.sentinels import sentinel_readings
-from thinsense.city.readers.stuck import LEAST_TICKS, rows_in_a_tick, stuck_readings
 from thinsense.city.recording import Frame, StoredRecording, SuspectReadings
+from thinsense.city.suspects.error_codes import error_code_readings
+from thinsense.city.suspects.stuck import LEAST_TICKS, rows_in_a_tick, stuck_readings
 from thinsense.city.times import format_date
 
 _STUCK = "dead or stuck sensor"
@@ -29,9 +28,9 @@ _HEADINGS = {
 
 
 def find_suspects(
-    layout: Layout, frames: Sequence[Frame], context: ReadContext
+    layout: Layout, frames: Sequence[Frame], note: Callable[[str], None]
 ) -> list[SuspectReadings]:
-    """Return the suspect readings of each channel, and name those channels in the notes."""
+    """Return the suspect readings of each channel, and name those channels to `note`."""
     suspects: list[SuspectReadings] = []
     constant: list[int] = []
     for frame, group in zip(frames, layout.groups, strict=True):
@@ -42,7 +41,7 @@ def find_suspects(
             channels = columns + group.channels.start
             values = np.asfortranarray(frame.values[:, columns])
             if np.isinf(known.high):
-                suspects += _take(_ERROR_CODE, sentinel_readings(values), values, channels)
+                suspects += _take(_ERROR_CODE, error_code_readings(values), values, channels)
             suspects += _take(_STUCK, stuck_readings(values, known, period_s), values, channels)
             if name != "precipitation":
                 constant += channels[_is_constant(values, period_s)].tolist()
@@ -50,10 +49,10 @@ def find_suspects(
     suspects.sort(key=lambda suspect: -len(suspect.rows))
     for cause, heading in _HEADINGS.items():
         if named := [_summary(layout, frames, one) for one in suspects if one.cause == cause]:
-            context.note(f"{heading}: {some(named)}")
+            note(f"{heading}: {some(named)}")
     if constant:
         named = list(map(layout.channel_name, constant))
-        context.note(f"these never change, and are kept because that may be true: {some(named)}")
+        note(f"these never change, and are kept because that may be true: {some(named)}")
     return suspects
 
 

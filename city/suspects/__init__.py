@@ -1,0 +1,1 @@
+"""Suspect readings: those of dead or stuck sensors, and error codes. See docs/data.md."""
