@@ -8,11 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from thinsense.base.errors import InputError
-from thinsense.base.notes import some
 from thinsense.city.readers.context import ReadContext
 from thinsense.city.readers.day_rows import unstack_times
 from thinsense.city.readers.files import Data, data_name, sheets
-from thinsense.city.readers.formats import frame_sheet
 from thinsense.city.readers.given_columns import (
     GivenColumns,
     check_names_were_used,
@@ -27,8 +25,8 @@ from thinsense.city.readers.sheet import Sheet
 from thinsense.city.readers.sheet_readings import SheetReadings
 from thinsense.city.readers.station_columns import stations_of
 from thinsense.city.readers.stations import published_stations
-from thinsense.city.readers.table_columns import holds_quantities, value_columns, with_degrees
-from thinsense.city.readers.tables import table_readings
+from thinsense.city.readers.table_columns import has_values, holds_quantities
+from thinsense.city.readers.tables import missing_column, table_readings
 from thinsense.city.readers.time_columns import TimeColumns
 
 _SAMPLED_COLUMNS = 20
@@ -56,13 +54,12 @@ class DataContents:
         """Read each sheet by its publisher, or as a user's own table if it has none."""
         contents = cls()
         name = data_name(data)
-        if not isinstance(data, pd.DataFrame) and _is_run(folder := Path(data).expanduser()):
-            contents.stations += _run_stations(folder)
-            data = folder / "readings"
-
         if not isinstance(data, pd.DataFrame):
             path = Path(data).expanduser()
             context.has_several_files = path.is_dir() or path.suffix.lower() == ".zip"
+            if _is_run(path):
+                contents.stations += _run_stations(path)
+                data = path / "readings"
         publishers = PublisherLookup(context.options)
         editions: dict[Edition, list[RecognisedSheet | DataContents]] = defaultdict(list)
         for sheet in sheets(data, contents.passed_over):
@@ -118,14 +115,14 @@ class DataContents:
         if is_our_forecast or not sheet.rows:
             self.passed_over.append(sheet.name)
             return
-        time = TimeColumns.of(sheet, given.time, context.options.time_marks == "end")
+        time = TimeColumns.of(sheet, given.time)
         is_given = bool(given.values or given.renamed)
         if time is None or (not is_given and _lists_stations(sheet, given)):
             self._add_timeless(sheet, given)
         elif not is_given and holds_reports(sheet):
             self.reports.append(sheet)
-        elif value_columns(with_degrees(sheet), time, given):
-            self.readings.append(table_readings(sheet, time, given, context))
+        elif has_values(sheet, time, given):
+            self.readings.append(table_readings(sheet, given, context))
         elif holds_quantities(sheet):
             raise sheet.error(
                 "has no numbers under its header; check the separator and the columns' order"
@@ -147,34 +144,22 @@ class DataContents:
             if holds_quantities(sheet) or (len(sheet.header) > 1 and _is_mostly_numbers(sheet)):
                 # What a publisher packs beside its readings, and has no times, describes them.
                 if not _IN_CONTAINER.search(sheet.name):
-                    raise _no_times(sheet, given)
-                self.refusal = self.refusal or _no_times(sheet, given)
+                    raise missing_column(sheet, given)
+                self.refusal = self.refusal or missing_column(sheet, given)
             self.passed_over.append(sheet.name)
-
-
-def _no_times(sheet: Sheet, given: GivenColumns) -> InputError:
-    return sheet.error(
-        given.absent
-        or f"has no column of times among {some(sheet.header)}; name it with --time-column, "
-        "or if the file has no header, name its columns with --columns"
-    )
 
 
 def _published_readings(recognised: RecognisedSheet, context: ReadContext) -> SheetReadings:
     """Return a publisher's readings. A table that it gives is read like a user's own."""
     region = recognised.match.region
     content = recognised.read(context)
-    if isinstance(content, SheetReadings):
-        return replace(content, region=content.region or region)
-    with recognised.naming_failures():
-        sheet = frame_sheet(recognised.table_name, content)
-    if not sheet.rows:
-        return SheetReadings.empty(recognised.sheet.name)
-    time = TimeColumns.of(sheet)
-    if time is None or not value_columns(sheet, time):
-        raise sheet.error("has no times with numbers; it must give time, station, quantity, value")
-    readings = table_readings(sheet, time, GivenColumns(), context, region)
-    return replace(readings, name=recognised.sheet.name)
+    if isinstance(content, pd.DataFrame):
+        sheet = recognised.sheet_of(content)
+        if sheet.rows and TimeColumns.of(sheet) is None:
+            raise sheet.error("has no times; it must give time, station, quantity, value")
+        readings = table_readings(sheet, GivenColumns(), context, region)
+        return replace(readings, name=recognised.sheet.name)
+    return replace(content, region=content.region or region)
 
 
 def _best_editions(editions: list[Edition], context: ReadContext) -> list[Edition]:

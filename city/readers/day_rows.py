@@ -31,12 +31,18 @@ def unstack_times(sheet: Sheet) -> Sheet:
 def _unstack(sheet: Sheet, time_name: str, times: dict[int, str]) -> Sheet:
     """Turn the columns of `times` into a column of times and one of values."""
     check_rows(sheet.name, sheet.rows * len(times))
-    others = [n for n, key in enumerate(sheet.keys) if n not in times and key not in SUMMARIES]
     row, time = np.divmod(np.arange(sheet.rows * len(times)), len(times))
+    stacks = {"value": list(times)}
+    # Each time may be followed by its own flag, as `H01` is by `V01`.
+    followers = [n + 1 for n in times if n + 1 not in times and n + 1 < len(sheet.header)]
+    if len(followers) == len(times):
+        stacks["flag"] = followers
+    left_out = {*times, *stacks.get("flag", ())}
+    others = [n for n, key in enumerate(sheet.keys) if n not in left_out and key not in SUMMARIES]
     columns = [
         *(sheet.columns[n].take(row) for n in others),
         pa.chunked_array([list(times.values())]).take(time),
-        sheet.stacked(list(times)).take(time * sheet.rows + row),
+        *(sheet.stacked(stack).take(time * sheet.rows + row) for stack in stacks.values()),
     ]
-    header = [*(sheet.header[n] for n in others), time_name, "value"]
+    header = [*(sheet.header[n] for n in others), time_name, *stacks]
     return replace(sheet, header=header, load=columns.copy)

@@ -22,7 +22,6 @@ from thinsense.city.readers.sheet import Sheet
 from thinsense.city.readers.sheet_readings import SheetReadings
 from thinsense.city.readers.station_columns import station_details
 from thinsense.city.readers.tables import table_readings
-from thinsense.city.readers.time_columns import TimeColumns
 
 
 class Declaration(TableOptions):
@@ -59,20 +58,13 @@ class Declaration(TableOptions):
         sheet, given = with_given_columns(sheet, context, self.other_columns == "ignore")
         if self.content == "stations":
             return station_details(sheet, *given.station)
-        if not sheet.rows:
-            return SheetReadings.empty(sheet.name)
-        time = TimeColumns.of(sheet, given.time)
-        if time is None:
-            raise sheet.error(given.absent or "has no column of times; declare its time_column")
         if self.other_quantities == "ignore" and given.quantity:
             position, cells = sheet.factorize(given.quantity[0])
-            is_named = np.isin(cells, list(context.options.rename))
-            if others := sorted(np.array(cells)[~is_named].tolist()):
+            is_named = np.array([cell in context.options.rename for cell in cells], bool)
+            if others := sorted(set(cells) - set(context.options.rename)):
                 context.note(f"left out, since no --rename makes them quantities: {some(others)}")
             sheet = sheet.where(is_named[position])
-            if not sheet.rows:
-                return SheetReadings.empty(sheet.name)
-        readings = table_readings(sheet, time, given, context, self._region)
+        readings = table_readings(sheet, given, context, self._region)
         return replace(without_missing_codes(readings, context), period_s=self.period)
 
     @property

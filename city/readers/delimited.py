@@ -29,6 +29,7 @@ _NAMES_SEARCHED = 12
 """Known column names are looked for in this many of the first rows and columns."""
 _LAST_ROW = "\1"
 """A cell that no table has. It ends the text, so that an open quote shows by swallowing it."""
+_QUOTED_ROW = re.compile(rf"[\r\n][^\r\n]*\d[{_SEPARATORS}]\S")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
 
@@ -41,10 +42,25 @@ def text_sheet(name: str, content: bytes) -> Sheet:
     lines = list(itertools.islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=""), HEAD_ROWS))
     separator, rows = _split_head(lines)
     header, first_row, above = find_header(rows)
+    if not any(map(is_known, header)):
+        _check_no_rows_are_quoted(name, rows[:first_row])
     lines_above = sum(1 + _line_breaks(row) for row in rows[:first_row])
     body = _Body(name, text[sum(map(len, lines[:lines_above])) :], separator, lines_above)
     load = partial(body.columns, len(header))
     return Sheet(name, header, load, separator, body.first_and_last, above=above, text=text)
+
+
+def _check_no_rows_are_quoted(name: str, head: list[list[str]]) -> None:
+    """Refuse a title or a header in which a stray quote makes one cell of the rows below."""
+    for number, row in enumerate(head, 1):
+        if any(map(_QUOTED_ROW.search, row)):
+            raise _open_quote(name, number)
+
+
+def _open_quote(name: str, row_number: int) -> InputError:
+    return InputError(
+        f"{name} has a quote in row {row_number} that is never closed; close or remove it"
+    )
 
 
 def _split_head(lines: list[str]) -> tuple[str, list[list[str]]]:
@@ -112,25 +128,19 @@ class _Body:
         kept = {n: row for n, row in uneven.items() if not row.cells[0].startswith("#")}
         for row in kept.values():
             if any(cell.strip() for cell in row.cells[width:]):
-                line = self._line_of(_unindent_quotes(self.text, self.separator), row.text)
+                above, *_ = _unindent_quotes(self.text, self.separator).partition(row.text)
+                line = self.lines_above + _line_breaks([above]) + 1
                 raise too_many_cells(self.name, len(row.cells), line, width)
         padded = padded_columns([row.cells for row in kept.values()], width)
         joined = pa.concat_tables([table, pa.table(padded, table.column_names)])
         even_numbers = np.delete(np.arange(row_count), list(uneven))
         return joined.take(np.argsort(np.concatenate([even_numbers, list(kept)])))
 
-    def _line_of(self, text: str, row_text: str) -> int:
-        above = text.partition(row_text)[0]
-        return self.lines_above + _line_breaks([above]) + 1
-
     def _check_quotes(self, first_cell: str, last_cell: str) -> None:
         """Raise InputError unless these cells of the last parsed row are those of `_LAST_ROW`."""
         if first_cell != _LAST_ROW:
             last_line = self.lines_above + _line_breaks([self.text + "\n"]) + 1
-            line = last_line - _line_breaks([last_cell])
-            raise InputError(
-                f"{self.name} has a quote in row {line} that is never closed; close or remove it"
-            )
+            raise _open_quote(self.name, last_line - _line_breaks([last_cell]))
 
 
 @dataclass(frozen=True)

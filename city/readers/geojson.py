@@ -2,24 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import pyarrow as pa
+import pandas as pd
 
 from thinsense.base.errors import InputError
+from thinsense.city.readers.formats import frame_sheet
 from thinsense.city.readers.names import ROLES, key
 from thinsense.city.readers.sheet import Sheet
 
 _CODE_KEYS = [name for name in ROLES["station"] if not name.endswith("name") and name != "location"]
 """Properties that hold a station's code. One of those is a better id than its name."""
-
-
-class _Point(NamedTuple):
-    station: Any
-    kind: Any
-    district: Any
-    longitude: Any
-    latitude: Any
 
 
 def geojson_sheet(path: Path) -> Sheet:
@@ -35,15 +28,10 @@ def geojson_sheet(path: Path) -> Sheet:
         raise InputError(
             f"{path} is not GeoJSON with a list of point features; export it as a FeatureCollection"
         )
-    columns = {}
-    for name, cells in zip(_Point._fields, zip(*points, strict=True), strict=True):
-        if any(cells) or name not in ("kind", "district"):
-            texts = ["" if cell is None else str(cell) for cell in cells]
-            columns[name] = pa.chunked_array([texts])
-    return Sheet(path.name, list(columns), lambda: list(columns.values()))
+    return frame_sheet(path.name, pd.DataFrame(points, dtype=object))
 
 
-def _point(feature: Any, number: int, path: Path) -> _Point:
+def _point(feature: Any, number: int, path: Path) -> dict[str, Any]:
     shape = feature["geometry"] or {"type": "Point", "coordinates": [None, None]}
     positions = shape["coordinates"] if shape["type"] == "MultiPoint" else [shape["coordinates"]]
     if shape["type"] not in ("Point", "MultiPoint") or len(positions) != 1:
@@ -55,5 +43,4 @@ def _point(feature: Any, number: int, path: Path) -> _Point:
     codes = map(properties.get, (*_CODE_KEYS, "id"))
     names = map(properties.get, (*ROLES["station"], "name"))
     station = next(one for one in (*codes, feature.get("id"), *names, number) if one is not None)
-    district = next(filter(None, map(properties.get, ROLES["district"])), None)
-    return _Point(station, properties.get("kind"), district, longitude, latitude)
+    return properties | {"station": station, "latitude": latitude, "longitude": longitude}

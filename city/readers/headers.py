@@ -11,7 +11,8 @@ from thinsense.city.readers.units import known_unit
 HEAD_ROWS = 60
 """How far down a file its header may be."""
 
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*")
+_BARE_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*$")
+"""A number with a unit, such as `10 cm` or `0.1 °C`, may belong to a header."""
 _ONE_LETTER_UNITS = {"%", "C", "F"}
 
 _Rows = Sequence[Sequence[str]]
@@ -50,13 +51,14 @@ def _header_row(rows: _Rows, filled: list[int]) -> int:
         if 2 * count > usual_filled or (count and not rows[n][0].strip(" "))
     ]
     undated = [n for n in wide if not any(map(DATE_LIKE.match, rows[n]))]
+    numbers = {n: [bool(_BARE_NUMBER.match(cell)) for cell in rows[n]] for n in undated}
     # No header lies below the last row that looks like data, unless there is no data at all.
     last_dated = max(set(wide) - set(undated), default=len(rows))
-    worded = [n for n in undated if n < last_dated and not all(map(_is_number, rows[n]))]
+    worded = [n for n in undated if n < last_dated and not all(numbers[n])]
     candidates = worded or undated[:1] or wide[:1]
     best = max(candidates, key=lambda n: (sum(map(is_known, rows[n])), filled[n], -n))
 
-    numeric = (n for n in undated if 2 * sum(map(_is_number, rows[n])) > len(rows[n]))
+    numeric = (n for n in undated if 2 * sum(numbers[n]) > len(rows[n]))
     first_numeric = next(numeric, best)
     if first_numeric < best and sum(map(is_known, rows[best])) < 2:
         return first_numeric  # a file with no header, or a header of detector numbers
@@ -67,8 +69,4 @@ def _is_row_of_units(cells: list[str]) -> bool:
     has_unit = any(
         known_unit(cell) if len(cell) > 1 else cell in _ONE_LETTER_UNITS for cell in cells
     )
-    return has_unit and not any(_is_number(cell) or DATE_LIKE.match(cell) for cell in cells)
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return has_unit and not any(_BARE_NUMBER.match(cell) or DATE_LIKE.match(cell) for cell in cells)

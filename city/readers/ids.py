@@ -8,28 +8,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from thinsense.base.arrays import Ints
-from thinsense.city.readers.sheet import Sheet
+from thinsense.city.readers.sheet import Factorized, Sheet, combinations
 
 _SCIENTIFIC = re.compile(r"[1-9](?:[.,](?P<decimals>\d+))?[eE]\+(?P<exponent>\d\d?)")
 
 
-def factorize_ids(sheet: Sheet, column: int, *others: int) -> tuple[Ints, list[str]]:
+def factorize_ids(sheet: Sheet, *columns: int) -> Factorized:
     """Return each row's position among the distinct plain ids, and those ids.
 
     Several columns make one id, joined with a hyphen. It is blank if all of them are.
     """
+    position, combined = combinations(*(_plain_column(sheet, n) for n in columns))
+    joined = ["-".join(filter(None, parts)) for parts in combined]
+    merged, ids = pd.factorize(np.array(joined, object))
+    return merged[position], list(ids)
+
+
+def _plain_column(sheet: Sheet, column: int) -> Factorized:
     position, texts = sheet.factorize(column)
     if pa.types.is_floating(sheet.columns[column].type):
         texts = [_all_digits(text) if text else "" for text in texts]
-    texts = plain_ids(sheet, texts)
-    if others:
-        rest_position, rests = factorize_ids(sheet, *others)
-        position, pairs = pd.factorize(position * len(rests) + rest_position)
-        halves = (divmod(pair, len(rests)) for pair in pairs.tolist())
-        texts = ["-".join(filter(None, (texts[first], rests[rest]))) for first, rest in halves]
-    merged, ids = pd.factorize(np.array(texts, object))
-    return merged[position], list(ids)
+    return position, plain_ids(sheet, texts)
 
 
 def read_ids(sheet: Sheet, *columns: int) -> np.ndarray:

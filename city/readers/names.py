@@ -106,18 +106,22 @@ _UNIT_LIKE = re.compile(
     r"|\b(?:per|ppt|bft|beaufort|tenths?|k?pa|inhg|m?v|m|rpm|ms|deg|degrees?|dbm|dbfs|[kmg]?bps)\b"
 )
 """Shows a unit that is not known. What else stands in brackets is a remark: `Temp (roof)`."""
+_STREET_WORDS = {"street", "st", "road", "rd", "lane", "avenue", "way", "square", "park"}
+_CACHED_NAMES = 1 << 16
+"""More than any table has columns, since each name is asked about many times."""
 _BRACKETS = re.compile(r"(.+?)\s*[(\[（［](.*)[)\]）］]")
 
 
-def words(name: str) -> list[str]:
+@lru_cache(_CACHED_NAMES)
+def words(name: str) -> tuple[str, ...]:
     """Return a name's words in lower case, with no accents. `stationId` has two."""
     decomposed = unicodedata.normalize("NFKD", name)
     unaccented = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unaccented)
-    return re.findall(r"[^\W_]+", spaced.lower())
+    return tuple(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-@lru_cache(4096)
+@lru_cache(_CACHED_NAMES)
 def key(name: str) -> str:
     """Return a name without its case, accents, punctuation and bracketed ending."""
     bare, _ = split_unit(name)
@@ -130,7 +134,7 @@ def split_unit(name: str) -> tuple[str, str]:
     return (found[1], found[2].strip()) if found else (name, "")
 
 
-@lru_cache(4096)
+@lru_cache(_CACHED_NAMES)
 def quantity_and_unit(name: str) -> tuple[str, str]:
     """Return the quantity that a name stands for, or else the name, and the unit that it states."""
     bare, bracketed = split_unit(name)
@@ -164,7 +168,7 @@ def is_quantity(name: str) -> bool:
     return quantity_of(name) in QUANTITIES
 
 
-@lru_cache(4096)
+@lru_cache(_CACHED_NAMES)
 def is_known(name: str) -> bool:
     """Say whether a name is a usual one for a column: that of a role or of a quantity."""
     return key(name) in _ROLE_KEYS or is_quantity(name)
@@ -190,7 +194,9 @@ def is_descriptive(name: str) -> bool:
 def is_flag(name: str) -> bool:
     """Say whether a column's name suggests that it marks which readings are valid."""
     parts = words(name)
-    return any(map(_FLAG_WORD.fullmatch, parts)) and not {"air", "index", "water"} & set(parts)
+    # `Air quality` is a reading, and `Quality Street` a station.
+    is_other = {"air", "index", "water"} & set(parts) or _STREET_WORDS & set(parts[-1:])
+    return any(map(_FLAG_WORD.fullmatch, parts)) and not is_other
 
 
 def is_identifier(name: str) -> bool:
@@ -206,5 +212,5 @@ def is_identifier(name: str) -> bool:
     return not _DEVICE_WORDS.isdisjoint(parts) and parts[-1] in endings
 
 
-def _ends_in_id(parts: list[str]) -> bool:
+def _ends_in_id(parts: tuple[str, ...]) -> bool:
     return parts[-1].endswith("id") and parts[-1] not in _ENDS_LIKE_AN_ID

@@ -1,7 +1,7 @@
 """Finds the publisher of a sheet, and names any publisher that fails."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from thinsense.base.errors import InputError, one_line
 from thinsense.city.readers.context import ReadContext
 from thinsense.city.readers.declarations import Declared
+from thinsense.city.readers.formats import frame_sheet
 from thinsense.city.readers.options import ReadOptions, is_declaration_file
 from thinsense.city.readers.publisher import PUBLISHERS, Content, Match, Publisher
 from thinsense.city.readers.sheet import Sheet
@@ -40,16 +41,15 @@ class RecognisedSheet:
         assert isinstance(content, pd.DataFrame)
         return content
 
-    @property
-    def table_name(self) -> str:
-        """How messages refer to the table that the publisher made of the sheet."""
-        return f"{self.sheet.name}, as the publisher {self.publisher.type} reads it,"
+    def sheet_of(self, table: pd.DataFrame) -> Sheet:
+        """Return a table that the publisher made as a sheet, whose messages name the publisher."""
+        name = f"{self.sheet.name}, as the publisher {self.publisher.type} reads it,"
+        with self.naming_failures():
+            return frame_sheet(name, table)
 
-    @contextmanager
-    def naming_failures(self) -> Iterator[None]:
+    def naming_failures(self) -> AbstractContextManager[None]:
         """Turn a failure that is due to the publisher into an error that names it."""
-        with _naming_failures(self.publisher, f"read {self.sheet.name}"):
-            yield
+        return _naming_failures(self.publisher, f"read {self.sheet.name}")
 
 
 class PublisherLookup:

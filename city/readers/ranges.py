@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,15 +15,10 @@ from thinsense.city.readers.names import quantity_of
 from thinsense.city.readers.numbers import loose_numbers
 from thinsense.city.readers.sheet_readings import SheetReadings
 from thinsense.city.readers.units import conversion, kept_unit, known_unit
+from thinsense.city.suspects.error_codes import ERROR_CODES
 
-_MISSING_CODES = np.array(
-    [-9999, -999, -200, -99, -9, -1, 99, 99.9, 999, 999.9, 9999, 99999, 65535], np.float32
-)
-"""What publishers commonly write for no reading.
-
-These are recognised only outside a stated range. `error_codes.py` deals with quantities that have
-none, where a code as small as -1 or 99 may well be a reading.
-"""
+_MISSING_CODES = np.array([*ERROR_CODES, *-ERROR_CODES, -200, -99, -9, -1, 99, 99.9], np.float32)
+"""What is commonly written for no reading. The small ones stand out only against a stated range."""
 _ZERO_DRIFT_ONE_IN = 50
 """A sensor's zero may wander by one part in this of its range, as a pyranometer's does at night."""
 _WRONG_UNIT_ONE_IN = 10
@@ -73,8 +69,9 @@ class ValueChecker:
         unstated = dict.fromkeys(
             name
             for sheet in sheets
-            for _, name, unit in sheet.channels
-            if not (unit or sheet.has_known_units or name in self._given_units)
+            if not sheet.has_known_units
+            for _, name, unit in compress(sheet.channels, sheet.has_readings)
+            if not (unit or name in self._given_units)
         )
         if assumed := [f"{name} in {self.units[name]}" for name in unstated if self.units[name]]:
             self._context.note(
@@ -122,10 +119,9 @@ class ValueChecker:
 
     def _converted(self, sheet: SheetReadings) -> SheetReadings:
         # The unit of a channel with no reading is never a reason to stop.
-        has_readings = np.bincount(sheet.channel, minlength=len(sheet.channels)) > 0
         sources = [
             (name, self._given_units.get(name, unit) if is_read else "")
-            for (_, name, unit), is_read in zip(sheet.channels, has_readings.tolist(), strict=True)
+            for (_, name, unit), is_read in zip(sheet.channels, sheet.has_readings, strict=True)
         ]
         conversions = {
             (name, unit): conversion(name, unit or self.units[name], self.units[name])

@@ -11,7 +11,6 @@ import pandas as pd
 from thinsense.base.errors import InputError
 from thinsense.city.readers.context import ReadContext
 from thinsense.city.readers.files import Data, data_name, sheets
-from thinsense.city.readers.formats import frame_sheet
 from thinsense.city.readers.names import is_label
 from thinsense.city.readers.numbers import BLANKS, is_number
 from thinsense.city.readers.options import ReadOptions
@@ -19,7 +18,7 @@ from thinsense.city.readers.publisher import Content, Region
 from thinsense.city.readers.publisher_lookup import PublisherLookup, RecognisedSheet
 from thinsense.city.readers.sheet import Sheet
 from thinsense.city.readers.station_columns import coordinates
-from thinsense.city.readers.table_columns import holds_quantities, value_columns
+from thinsense.city.readers.table_columns import has_values, holds_quantities
 from thinsense.city.readers.time_columns import TimeColumns
 from thinsense.city.readers.timestamps import Timestamps, utc_times
 from thinsense.city.recording import REPORT_COLUMNS, no_reports
@@ -100,10 +99,10 @@ def merged_reports(
 
 def _published_reports(recognised: RecognisedSheet, context: ReadContext) -> pd.DataFrame:
     table = recognised.table(context)
-    with recognised.naming_failures():
-        if "time_s" in table:
+    if "time_s" in table:
+        with recognised.naming_failures():
             return table.reindex(columns=list(REPORT_COLUMNS)).astype(REPORT_COLUMNS)
-        sheet = frame_sheet(recognised.table_name, table)
+    sheet = recognised.sheet_of(table)
     sheet.column("text")  # raises if there is none
     return reports_of(sheet, context, recognised.match.region)
 
@@ -122,8 +121,8 @@ def holds_reports(sheet: Sheet, is_asked_for: bool = False) -> bool:
         # Readings may have remarks too, but those are mostly empty or have a station beside them.
         has_station = sheet.find_role("station") is not None
         is_mostly_text = not has_station and (read_texts(sheet, text) != "").mean() > 0.5
-        return is_asked_for or is_mostly_text or not value_columns(sheet, time)
-    if not is_asked_for and value_columns(sheet, time):
+        return is_asked_for or is_mostly_text or not has_values(sheet, time)
+    if not is_asked_for and has_values(sheet, time):
         return False
     return bool(_text_columns(sheet, time))
 
@@ -133,8 +132,7 @@ def reports_of(sheet: Sheet, context: ReadContext, region: Region | None = None)
     if not sheet.rows:
         return no_reports()
     time = report_time_columns(sheet)
-    times = time.read(sheet, context)
-    times = with_bare_dates(times)
+    times = with_bare_dates(time.read(sheet, context))
     delay_s = context.known_after_s or 0
     named = sheet.find_role("text")
     columns = _text_columns(sheet, time) if named is None else [named]

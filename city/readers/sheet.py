@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,6 +16,9 @@ from thinsense.base.errors import InputError
 from thinsense.city.readers.names import ROLES, key, words
 
 MAX_ROWS = 200_000_000
+
+Factorized = tuple[Ints, list[str]]
+"""Each row's position among a column's distinct texts, and those texts."""
 
 DATE_LIKE = re.compile(
     r"""(?ix) \s* (?:[a-z]{3,9},?\ )?                        # perhaps a weekday, and then
@@ -26,7 +30,7 @@ DATE_LIKE = re.compile(
 )
 """Matches a cell that starts with a date."""
 
-_ESCAPED_FORMULA = re.compile(r"^'(?='*\s*[=+\-@])")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 _SAMPLE_CELLS = 200
 
 
@@ -101,7 +105,7 @@ class Sheet:
         """Return the column that has one of the usual names of a role, such as `station`."""
         return self.find(*ROLES[role])
 
-    def factorize(self, column: int) -> tuple[Ints, list[str]]:
+    def factorize(self, column: int) -> Factorized:
         """Return each cell's position among the column's distinct texts, and those texts.
 
         The texts are trimmed, and an empty cell is "".
@@ -129,7 +133,7 @@ class Sheet:
         """Return some of a column's filled cells, from all along it."""
         cells = self.columns[column]
         rows = np.linspace(0, len(cells) - 1, min(len(cells), _SAMPLE_CELLS)).astype(np.int64)
-        chosen = cells.take(np.unique(rows)).to_pylist()
+        chosen = cells.take(rows).to_pylist()
         texts = (self._clean(str(cell)) for cell in chosen if cell is not None)
         return [text for text in texts if text]
 
@@ -163,9 +167,20 @@ class Sheet:
         return unescape_formula(text) if self.separator else text
 
 
+def combinations(first: Factorized, *others: Factorized) -> tuple[Ints, list[tuple[str, ...]]]:
+    """Return each row's position among the distinct combinations of some columns, and those."""
+    position = first[0]
+    combined: list[tuple[str, ...]] = [(text,) for text in first[1]]
+    for own_position, texts in others:
+        position, pairs = pd.factorize(position * len(texts) + own_position)
+        halves = (divmod(pair, len(texts)) for pair in pairs.tolist())
+        combined = [(*combined[earlier], texts[own]) for earlier, own in halves]
+    return position, combined
+
+
 def unescape_formula(text: str) -> str:
     """Remove the apostrophe that keeps a spreadsheet from running a text such as `=1+1`."""
-    return _ESCAPED_FORMULA.sub("", text)
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def check_rows(name: str, rows: int) -> None:

@@ -66,6 +66,11 @@ class SheetReadings:
         """Return the readings of a sheet that has none."""
         return cls.of(name, [], np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
 
+    @property
+    def has_readings(self) -> Bools:
+        """Whether each of `channels` has any reading."""
+        return np.bincount(self.channel, minlength=len(self.channels)) > 0
+
     def where(self, kept: Bools) -> "SheetReadings":
         """Return only the readings that the mask keeps."""
         return replace(

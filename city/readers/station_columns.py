@@ -74,15 +74,13 @@ def station_details(sheet: Sheet, *columns: int) -> pd.DataFrame:
     """Return what a list, or a table of readings, says about the stations that `columns` name."""
     position, ids = factorize_ids(sheet, *columns)
     roles = ("name", "type", "kind", "district")
-    described = {role: sheet.find_role(role) for role in roles}
-    described = {role: n for role, n in described.items() if n not in (None, *columns)}
     # A station's first few rows describe it well enough, and there may be millions.
     is_early = pd.Series(position).groupby(position).cumcount().to_numpy() < _DESCRIBING_ROWS
     sheet = sheet.where(is_early)
     table = pd.DataFrame({"station": pd.Series(np.array(ids)[position[is_early]], dtype="str")})
-    for role, column in described.items():
-        assert column is not None
-        table[role] = read_ids(sheet, column) if role == "district" else sheet.texts(column)
+    for role in roles:
+        if (column := sheet.find_role(role)) is not None and column not in columns:
+            table[role] = read_ids(sheet, column) if role == "district" else sheet.texts(column)
     if "district" not in table and sheet.has("freeway", "direction"):
         freeway = read_ids(sheet, sheet.column("freeway"))
         table["district"] = freeway + " " + sheet.texts(sheet.column("direction"))

@@ -8,7 +8,6 @@ import pandas as pd
 from thinsense.base.errors import InputError
 from thinsense.city.readers.context import ReadContext
 from thinsense.city.readers.files import sheets
-from thinsense.city.readers.formats import frame_sheet
 from thinsense.city.readers.geojson import geojson_sheet
 from thinsense.city.readers.options import ReadOptions
 from thinsense.city.readers.publisher import Content
@@ -19,8 +18,8 @@ from thinsense.city.readers.station_columns import stations_of
 def read_stations(path: Path | str, options: ReadOptions | None = None) -> pd.DataFrame:
     """Return the stations that a table or a GeoJSON file lists.
 
-    The result has `station`, and `kind`, `latitude`, `longitude` and `district` where the list has
-    them. Of the `options`, only the publisher counts.
+    The result has `station`, and any of `name`, `type`, `kind`, `latitude`, `longitude` and
+    `district`. Of the `options`, only the publisher counts.
     """
     if Path(path).suffix.lower() in (".geojson", ".json"):
         return merge_stations([stations_of(geojson_sheet(Path(path)))])
@@ -48,9 +47,7 @@ def merge_stations(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def published_stations(recognised: RecognisedSheet, context: ReadContext) -> pd.DataFrame:
     """Return the stations of a publisher's list, checked like those of a user's own."""
-    content = recognised.table(context)
-    with recognised.naming_failures():
-        sheet = frame_sheet(recognised.table_name, content)
+    sheet = recognised.sheet_of(recognised.table(context))
     table = stations_of(sheet)
     if table is None:
         raise sheet.error("lists no stations; it must give station, latitude, longitude")

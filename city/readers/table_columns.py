@@ -1,7 +1,7 @@
 """Which column of a table is what. Where that is not plain, the read stops and asks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,7 +36,8 @@ _REPEATS_ONE_IN = 10
 """A column names the stations only if over one row in this many would otherwise be a repeat."""
 _MOST_FLAGS = 50
 """A column with more different cells than this, such as `error`, is not one of flags."""
-_STREET_WORDS = {"street", "st", "road", "rd", "lane", "avenue", "way", "square", "park"}
+_INDEX_WORDS = {"aqi", "aqhi", "caqi", "daqi", "eaqi"}
+"""The indices of air quality, which are worked out from concentrations."""
 _INVALID_CELLS = ("invalid", "false", "no", "0", "-1")
 """In a column named like `valid`, these say that a row is not."""
 _NUMBERED = re.compile(r"[A-Za-z]*[-_ ]?\d+")
@@ -62,15 +63,14 @@ class TableColumns:
     ) -> "TableColumns":
         """Infer each role that is not given. `clock_s` is each row's time."""
         taken = {*time.every, *given.station, *given.quantity}
-        values = value_columns(sheet, time, given)
+        values = list(value_columns(sheet, time, given))
         quantity = next(iter(given.quantity), None)
         if quantity is None and not any(is_quantity(sheet.header[n]) for n in given.renamed):
             quantity = _quantity_column(sheet, values, taken)
         if quantity is not None and not given.values:
             named = sheet.find_role("value")
             values = [named] if named in values else [n for n in values if n != quantity]
-        taken |= set(values)
-        free = [n for n in range(len(sheet.header)) if n not in taken and n != quantity]
+        free = sorted(set(range(len(sheet.header))) - {*taken, *values, quantity})
         units = [n for n in free if _holds_units(sheet, n)]
         own_units = {
             owner: n for n in units if (owner := owner_of(sheet, n, values, units)) is not None
@@ -79,13 +79,15 @@ class TableColumns:
         free = [n for n in free if n not in (unit, *own_units.values())]
         station = given.station or _station_column(sheet, free, clock_s, quantity)
         unused = [n for n in free if n not in station and n not in given.flags]
-        if not station and len(values) > 2 and not given.values:
-            # People add these beside the columns of stations.
-            unused += [n for n in values if sheet.keys[n] in SUMMARIES]
-        if not given.values and {sheet.keys[n] for n in values} - {"count", "speed"}:
-            # Beside anything but a speed, this counts the samples behind a reading.
-            unused += [n for n in values if sheet.keys[n] == "count" and n not in given.renamed]
-        values = [n for n in values if n not in unused]
+        if not given.values:
+            derived = _derived_columns(sheet, values, bool(station)) - set(given.renamed)
+            unused += sorted(derived)
+            values = [n for n in values if n not in derived]
+        if not values:
+            raise sheet.error(
+                f"has no column of readings among {some(sheet.header)}; "
+                "name one with --value-column"
+            )
         _check_flags(sheet, unused, values)
         return cls(values, quantity, unit, own_units, station, unused)
 
@@ -110,17 +112,31 @@ def with_degrees(sheet: Sheet) -> Sheet:
     return replace(sheet, load=lambda: columns)
 
 
-def value_columns(
-    sheet: Sheet,
-    time: TimeColumns,
-    given: GivenColumns = GivenColumns(),  # noqa: B008 (it is frozen)
-) -> list[int]:
-    """Return the columns that may hold readings."""
+def value_columns(sheet: Sheet, time: TimeColumns, given: GivenColumns) -> Iterator[int]:
+    """Yield the columns that may hold readings."""
     if given.values:
-        return sorted({*given.values, *given.renamed})
+        return iter(sorted({*given.values, *given.renamed}))
     taken = {*time.every, *given.station, *given.quantity, *given.flags}
     others = (n for n in range(len(sheet.header)) if n not in taken)
-    return [n for n in others if n in given.renamed or _holds_readings(sheet, n)]
+    return (n for n in others if n in given.renamed or _holds_readings(sheet, n))
+
+
+def has_values(sheet: Sheet, time: TimeColumns, given: GivenColumns | None = None) -> bool:
+    """Say whether any column may hold readings."""
+    return next(value_columns(with_degrees(sheet), time, given or GivenColumns()), None) is not None
+
+
+def _derived_columns(sheet: Sheet, values: list[int], has_station: bool) -> set[int]:
+    """Return the columns of numbers that only sum up or describe the readings beside them."""
+    keys = set()
+    if not has_station and len(values) > 2:
+        keys.update(SUMMARIES)
+    if {sheet.keys[n] for n in values} - {"count", "speed"}:
+        keys.add("count")  # beside anything but a speed, it counts the samples behind a reading
+    derived = {n for n in values if sheet.keys[n] in keys}
+    if any(is_quantity(sheet.header[n]) for n in values):
+        derived |= {n for n in values if _INDEX_WORDS & set(words(sheet.header[n]))}
+    return derived
 
 
 def _holds_readings(sheet: Sheet, column: int) -> bool:
@@ -128,7 +144,7 @@ def _holds_readings(sheet: Sheet, column: int) -> bool:
     if name.isdigit():
         return True
     is_named = is_quantity(name) or sheet.keys[column] in ROLES["value"]
-    if not is_named and is_descriptive(name) and not _is_a_place(name):
+    if not is_named and is_descriptive(name):
         return False
     sample = [cell for cell in sheet.sample(column) if cell.lower() not in BLANKS]
     if not sample:
@@ -142,11 +158,6 @@ def _holds_readings(sheet: Sheet, column: int) -> bool:
         steps = np.diff(read_numbers(sheet, [column], ".").values[0])
         return not (steps == 1).all()
     return True
-
-
-def _is_a_place(name: str) -> bool:
-    """Say whether a name with a flag's word in it is a street's, as `Quality Street` is."""
-    return is_flag(name) and words(name)[-1] in _STREET_WORDS
 
 
 def _quantity_column(sheet: Sheet, values: list[int], taken: set[int]) -> int | None:
@@ -176,10 +187,10 @@ def owner_of(sheet: Sheet, column: int, values: list[int], alike: Sequence[int])
     if len(values) < 2:
         return None
     own_words = words(sheet.header[column])
-    for value in values:
-        value_words = words(split_unit(sheet.header[value])[0])
-        if value_words and own_words[: len(value_words)] == value_words:
-            return value
+    by_words = {words(split_unit(sheet.header[n])[0]): n for n in reversed(values)}
+    for length in range(len(own_words), 0, -1):
+        if own_words[:length] in by_words:
+            return by_words[own_words[:length]]
     is_one_of_several = sum(_stem(sheet.keys[n]) == _stem(sheet.keys[column]) for n in alike) > 1
     shares_a_word = column - 1 in values and own_words[:1] == words(sheet.header[column - 1])[:1]
     if is_one_of_several or shares_a_word:  # the latter as `wind_unit` after `wind_speed`

@@ -1,12 +1,13 @@
 """Reads the readings of a long or a wide table, and says how it was understood."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from thinsense.base.arrays import Bools, Floats, Ints
+from thinsense.base.errors import InputError
 from thinsense.base.notes import some
 from thinsense.city.quantities import KINDS
 from thinsense.city.readers.column_channels import column_channels
@@ -22,11 +23,12 @@ from thinsense.city.readers.names import (
 )
 from thinsense.city.readers.numbers import CellNumbers, loose_numbers, read_numbers
 from thinsense.city.readers.publisher import Region
-from thinsense.city.readers.sheet import Sheet
+from thinsense.city.readers.sheet import Factorized, Sheet, combinations
 from thinsense.city.readers.sheet_readings import SheetChannel, SheetReadings
 from thinsense.city.readers.station_columns import station_details
 from thinsense.city.readers.table_columns import TableColumns, owner_of, with_degrees
 from thinsense.city.readers.time_columns import TimeColumns
+from thinsense.city.readers.time_conventions import marks_end
 from thinsense.city.readers.timestamps import Timestamps, utc_end_times, utc_times
 from thinsense.city.readers.units import fits, known_unit
 
@@ -34,69 +36,33 @@ _NOT_MEASURED = ("estimated", "held", "distrusted")
 """The sources, in the output of `fill` and of a run, whose `value` the sensor did not send."""
 
 
-@dataclass(frozen=True)
-class _KeyColumn:
-    """A column that says whose a row is: its station, its quantity or its unit."""
-
-    position: Ints
-    """Each row's position in `texts`."""
-    texts: list[str]
-    exists: bool = True
-
-    @classmethod
-    def of(cls, sheet: Sheet, column: int | None) -> "_KeyColumn":
-        """Read a column. If the sheet has none, every row's text is empty."""
-        if column is None:
-            return cls(np.zeros(sheet.rows, np.int64), [""], exists=False)
-        return cls(*sheet.factorize(column))
-
-    @property
-    def is_blank(self) -> Bools:
-        """The rows that leave the column empty, if the sheet has it."""
-        return np.asarray((np.array(self.texts) == "")[self.position] & self.exists)
-
-
 def table_readings(
-    sheet: Sheet,
-    time: TimeColumns,
-    given: GivenColumns,
-    context: ReadContext,
-    region: Region | None = None,
+    sheet: Sheet, given: GivenColumns, context: ReadContext, region: Region | None = None
 ) -> SheetReadings:
     """Return a table's readings, and count in the context what cannot be used."""
-    if given.absent:
-        raise sheet.error(given.absent)
+    if not sheet.rows:
+        return SheetReadings.empty(sheet.name)
     options, sheet = context.options, with_degrees(sheet)
+    time = TimeColumns.of(sheet, given.time, options.time_marks == "end")
+    if time is None or given.absent:
+        raise missing_column(sheet, given)
     times = time.read(sheet, context)
     columns = TableColumns.of(sheet, time, given, times.clock_s)
     heads = column_channels(sheet, columns, given, context)
-    quantity = _renamed(_KeyColumn.of(sheet, columns.quantity), context)
-    unit = _renamed(_KeyColumn.of(sheet, columns.unit), context)
-    station = _KeyColumn.of(sheet, None)
-    if columns.station:
-        station = _KeyColumn(*factorize_ids(sheet, *columns.station))
-
-    # Rows with the same station, quantity and unit form a group. Each column has a channel of each.
-    group, groups = _row_groups(station, quantity, unit)
-    is_one_quantity = len({head.quantity for head in heads}) == 1
-    channels = [_channel(head, row, is_one_quantity) for head in heads for row in groups]
-    channel = np.arange(len(heads))[:, None] * len(groups) + group
+    group, groups = _row_groups(sheet, columns, context)
     cells = read_numbers(sheet, columns.values, options.decimal, options.missing)
-    cells = _with_own_units(sheet, columns, cells)
-    if cells.unit is not None:
-        channel = channel * len(cells.units) + cells.unit
-        channels = [one._replace(unit=own or one.unit) for one in channels for own in cells.units]
-    channels = [one._replace(unit=known_unit(one.unit) or one.unit.strip("-")) for one in channels]
+    channel, channels = _channels(heads, group, groups, _with_own_units(sheet, columns, cells))
 
-    marks_end = time.marks_end(sheet, context)
-    time_s = (utc_end_times if marks_end else utc_times)(sheet, times, context, region, group)
+    is_end = marks_end(sheet, times, context)
+    time_s = (utc_end_times if is_end else utc_times)(sheet, times, context, region, group)
     has_time = ~np.isnan(times.clock_s)
+    lacks_station, lacks_quantity, _ = (np.array(groups, object) == "").T[:, group]
     context.drop("not a number", cells.unreadable & has_time)
     for cause, rows in (
         ("no time", ~has_time),
         ("time that never existed", np.isnan(time_s)),
-        ("no station", station.is_blank),
-        ("no quantity", quantity.is_blank),
+        ("no station", lacks_station & bool(columns.station)),
+        ("no quantity", lacks_quantity & (columns.quantity is not None)),
         *_not_measured(sheet),
     ):
         context.drop(cause, ~np.isnan(cells.values[:, rows]))
@@ -107,33 +73,59 @@ def table_readings(
     unused = [sheet.header[n] for n in columns.unused]
     if wordy := [name for name in unused if _should_hold_readings(name, heads)]:
         context.note(f"left out, since they hold no numbers: {some(wordy)}")
-    context.note(_understanding(sheet, time, times, columns, heads, context, region))
+    zone = context.file_timezone(region, times.timezone)
+    context.note(_understanding(sheet, times, zone, is_end, columns, heads))
     return replace(
         SheetReadings.of(sheet.name, channels, channel, time_s, cells.values),
         region=region,
         timezone=times.timezone,
         offsets=times.sample_offsets(),
         stations=_stations(sheet, columns),
-        marks_end=marks_end,
+        marks_end=is_end,
     )
 
 
-def _renamed(column: _KeyColumn, context: ReadContext) -> _KeyColumn:
-    """Apply `--rename` to the cells of the column of quantities, or of units."""
+def missing_column(sheet: Sheet, given: GivenColumns) -> InputError:
+    """Return the error for a sheet that lacks a column which an option names, or else its times."""
+    return sheet.error(
+        given.absent
+        or f"has no column of times among {some(sheet.header)}; name it with --time-column, "
+        "or if the file has no header, name its columns with --columns"
+    )
+
+
+def _row_groups(
+    sheet: Sheet, columns: TableColumns, context: ReadContext
+) -> tuple[Ints, list[SheetChannel]]:
+    """Return each row's group, and the station, quantity and unit that each group's rows share."""
+    blank = np.zeros(sheet.rows, np.int64), [""]
     rename = context.options.rename
-    context.used_names.update(set(rename) & set(column.texts))
-    return replace(column, texts=[rename.get(text, text) for text in column.texts])
+
+    def renamed(column: int | None) -> Factorized:
+        position, texts = blank if column is None else sheet.factorize(column)
+        context.used_names.update(set(rename) & set(texts))
+        return position, [rename.get(text, text) for text in texts]
+
+    station = factorize_ids(sheet, *columns.station) if columns.station else blank
+    group, groups = combinations(station, renamed(columns.quantity), renamed(columns.unit))
+    return group, [SheetChannel(*cells) for cells in groups]
 
 
-def _row_groups(*keys: _KeyColumn) -> tuple[Ints, list[SheetChannel]]:
-    """Return each row's group, and each group's station, quantity and unit as they are written."""
-    sizes = [len(key.texts) for key in keys]
-    station, quantity, unit = keys
-    codes = (station.position * sizes[1] + quantity.position) * sizes[2] + unit.position
-    group, distinct = pd.factorize(codes)
-    positions = np.transpose(np.unravel_index(distinct, sizes)).tolist()
-    return group, [
-        SheetChannel(station.texts[s], quantity.texts[q], unit.texts[u]) for s, q, u in positions
+def _channels(
+    heads: list[SheetChannel], group: Ints, groups: list[SheetChannel], cells: CellNumbers
+) -> tuple[Ints, list[SheetChannel]]:
+    """Return each cell's channel, and the channels: one for each column, group and unit."""
+    is_one_quantity = len({head.quantity for head in heads}) == 1
+    channels = [_channel(head, row, is_one_quantity) for head in heads for row in groups]
+    channel = np.arange(len(heads))[:, None] * len(groups) + group
+    if cells.unit is not None:
+        position, pairs = pd.factorize((channel * len(cells.units) + cells.unit).ravel())
+        channel = position.reshape(channel.shape)
+        halves = (divmod(pair, len(cells.units)) for pair in pairs.tolist())
+        with_units = [(channels[n], cells.units[unit]) for n, unit in halves]
+        channels = [one._replace(unit=own or one.unit) for one, own in with_units]
+    return channel, [
+        one._replace(unit=known_unit(one.unit) or one.unit.strip("-")) for one in channels
     ]
 
 
@@ -199,10 +191,13 @@ def _check_rows_differ_in_time(
     doubtful = unknown if len(unknown) < len(columns.values) else []
     if not (columns.unused or doubtful):
         return
-    rows = pd.DataFrame({"group": group, "time_s": time_s})[~np.isnan(values).all(0)]
+    moment = np.where(np.isnan(values).all(0), np.nan, time_s * (group.max() + 1) + group)
+    if np.diff(np.sort(moment)).all():
+        return
+    rows = pd.DataFrame({"moment": moment}).dropna()
     rows = rows[rows.duplicated(keep=False)]
-    distinct = ~rows.join(pd.DataFrame(values[:, rows.index].T, rows.index)).duplicated()
-    clashes = rows[distinct][rows[distinct].duplicated(keep=False)]
+    distinct = rows[~rows.join(pd.DataFrame(values[:, rows.index].T, rows.index)).duplicated()]
+    clashes = distinct[distinct.duplicated(keep=False)]
     clashes_left = {}
     for column in (*columns.unused, *doubtful) if len(clashes) else ():
         position, cells = sheet.factorize(column)
@@ -242,23 +237,23 @@ def _stations(sheet: Sheet, columns: TableColumns) -> pd.DataFrame | None:
 
 def _understanding(
     sheet: Sheet,
-    time: TimeColumns,
     times: Timestamps,
+    zone: str | None,
+    is_end: bool,
     columns: TableColumns,
     heads: list[SheetChannel],
-    context: ReadContext,
-    region: Region | None,
 ) -> str:
     """Say which column is what. No file is named, so that files of one shape share a note."""
 
     def names(numbers: Sequence[int]) -> str:
         return some([sheet.header[n] or f"column {n + 1}" for n in numbers], 6)
 
-    zone = context.file_timezone(region, times.timezone) if times.lack_offsets else "own offset"
     if times.date_only.all():
         zone = "the city's days"
-    marks = "end" if time.marks_end(sheet, context) else "start"
-    clauses = [f"time = {names(time.used(sheet))} ({zone}, {marks} of the interval)"]
+    elif not times.lack_offsets:
+        zone = "own offset"
+    marks = "end" if is_end else "start"
+    clauses = [f"time = {names(times.columns)} ({zone}, {marks} of the interval)"]
     for role, numbers in (
         ("station", columns.station),
         ("quantity", [] if columns.quantity is None else [columns.quantity]),

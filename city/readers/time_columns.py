@@ -2,43 +2,32 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from thinsense.base.arrays import Floats, Ints
-from thinsense.base.errors import InputError
-from thinsense.base.notes import some
 from thinsense.city.readers.context import ReadContext
 from thinsense.city.readers.names import ROLES, words
 from thinsense.city.readers.numbers import loose_numbers, read_numbers
-from thinsense.city.readers.sheet import DATE_LIKE, Sheet
+from thinsense.city.readers.sheet import DATE_LIKE, Sheet, combinations
+from thinsense.city.readers.time_conventions import stated_marks, with_stated_zone
 from thinsense.city.readers.time_text import SPREADSHEET_DAYS, parse_times
 from thinsense.city.readers.timestamps import Timestamps, midnight_s
-from thinsense.city.times import DAY_S, HOUR_S, zone
+from thinsense.city.times import DAY_S, HOUR_S
 
 _TIME_OF_DAY = re.compile(r"(?i)\d{1,2}(?::\d\d|h\d\d$|\.\d\d\.\d\d| ?[ap]m$)")
 _DOTTED_TIME = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _NUMERIC_TIME = re.compile(r"[2-7]\d{4}\.\d+|4\d{4}|\d{10}|\d{13}")
 """A spreadsheet's days, or Unix seconds or milliseconds."""
-_UTC_IN_NAME = re.compile(r"(?i)(?<![a-z])(?:utc|gmt) ?(?:([-+]\d\d?):?(\d\d)?)?(?![a-z])")
 _DATE_PARTS = ("year", "month", "day")
-_PARTS = (*_DATE_PARTS, "hour", "minute", "second")
+_CLOCK_PARTS = ("hour", "minute", "second")
 _AMBIGUOUS_PARTS = ("min", "hr", "tag")
 """Without a year, a month and a day, these may be a minimum, a humidity and a name."""
 _TIME_WORDS = {"time", "date", "timestamp", "datum", "fecha", "yyyymmdd"}
 _END_WORDS = {"end", "to", "stop", "until", "received", "updated", "closed"}
-_STANDARD_IN_NAME = re.compile(r"(?i)(?<![a-z])(?:lst|standard time)(?![a-z])")
-_END_IN_NAME = re.compile(r"\b(?:end|ending|until|fin|ende)\b|.\bto$")
-_ENDING_IN_TITLE = re.compile(
-    r"(?i)\b(?:hour|period|interval|time)s?[- ]ending\b(?! +(?:[a-z]+ )?\d)"
-)
-"""Matches `GMT hour ending`, but not `for the period ending 31 March`."""
-_RANGE = re.compile(r"^(?:\S+ )?\d\d?:\d\d ?[-–] ?\d\d?:\d\d$")
 _SEARCHED_COLUMNS = 200
 
 
@@ -93,155 +82,72 @@ class TimeColumns:
     def read(self, sheet: Sheet, context: ReadContext, day_first: bool | None = None) -> Timestamps:
         """Return each row's time. `day_first` is what the publisher is known to write."""
         if self.main is None:
-            year, month, day = (self._part(sheet, part) for part in _DATE_PARTS)
-            times = Timestamps.of(midnight_s(year, month, day))
-            times = replace(times, date_only=np.ones(sheet.rows, bool))
+            columns = [sheet.column(*ROLES[part]) for part in _DATE_PARTS]
+            times = Timestamps.of(midnight_s(*(_numbers(sheet, n) for n in columns)))
+            times = replace(times, date_only=np.ones(sheet.rows, bool), columns=columns)
         elif pa.types.is_temporal(sheet.columns[self.main].type):
-            times = Timestamps.of_typed(sheet.columns[self.main])
+            times = replace(Timestamps.of_typed(sheet.columns[self.main]), columns=[self.main])
         else:
             times = self._from_text(sheet, self.main, context, day_first)
-        if _is_all_midnight(times):
+        if not np.nansum(times.clock_s % DAY_S):  # only dates, or midnights
             clock = self.time_of_day
             if clock is None or all(map(str.isdecimal, sheet.sample(clock))):
                 times = self._with_hours(sheet, times, context)
             else:
                 times = _with_time_of_day(sheet, times, clock)
-        if times.date_only.all():  # a day is the city's, whatever zone the file speaks of
-            return times
-        times = _with_zone_in_column(sheet, self._with_offset_in_name(sheet, times), context)
-        _check_zone_in_title(sheet, times, context)
-        return self._in_standard_time(sheet, times, context)
-
-    def _in_standard_time(
-        self, sheet: Sheet, times: Timestamps, context: ReadContext
-    ) -> Timestamps:
-        """Give the city's winter offset to the times of a column named like `Time (LST)`."""
-        city_zone = context.timezone(None)
-        is_standard = any(_STANDARD_IN_NAME.search(sheet.header[n]) for n in self.used(sheet))
-        if not (is_standard and city_zone and times.lack_offsets) or context.options.file_timezone:
-            return times
-        year = pd.Timestamp(np.nanmedian(times.clock_s), unit="s").year
-        seasons = (pd.Timestamp(year, month, 1, tz=city_zone) for month in (1, 7))
-        offset_s = min(time.utcoffset().total_seconds() for time in seasons)
-        context.note("the times are in local standard time, with no summer time")
-        return replace(times, offset_s=np.nan_to_num(times.offset_s, nan=offset_s))
-
-    def marks_end(self, sheet: Sheet, context: ReadContext) -> bool:
-        """Say whether each time ends its interval: by the options, or else by the file's words."""
-        if any(_RANGE.search(cell) for n in self.used(sheet) for cell in sheet.sample(n)[:1]):
-            return False  # the start of `08:00-09:00` is what is read
-        if context.options.time_marks:
-            return context.options.time_marks == "end"
-        names = (" ".join(words(sheet.header[n])) for n in self.used(sheet))
-        return bool(_ENDING_IN_TITLE.search(_title(sheet))) or any(map(_END_IN_NAME.search, names))
-
-    def _says_marks(self, sheet: Sheet, context: ReadContext) -> bool:
-        return bool(context.options.time_marks) or self.marks_end(sheet, context)
-
-    def used(self, sheet: Sheet) -> list[int]:
-        """Return the columns that a time is made of."""
-        if self.main is not None and self.time_of_day is not None:
-            return [self.main, self.time_of_day]
-        parts = _PARTS if self.main is None else _PARTS[len(_DATE_PARTS) :]
-        columns = (self.main, *map(sheet.find_role, parts), self.time_of_day)
-        return [n for n in columns if n is not None and n in self.every]
+        # A day is the city's, whatever zone the file speaks of.
+        return times if times.date_only.all() else with_stated_zone(sheet, times, context)
 
     def _from_text(
         self, sheet: Sheet, main: int, context: ReadContext, day_first: bool | None
     ) -> Timestamps:
+        columns = [main]
         position, texts = sheet.factorize(main)
         time_format = context.options.time_format
         format_has_hour = re.search("%[HIX]", time_format or "")
         if self.time_of_day is not None and format_has_hour and ":" not in "".join(texts):
-            clock_position, clocks = sheet.factorize(self.time_of_day)
-            position, pairs = pd.factorize(position * len(clocks) + clock_position)
-            dates_and_clocks = (divmod(pair, len(clocks)) for pair in pairs.tolist())
-            texts = [f"{texts[date]} {clocks[clock]}".strip() for date, clock in dates_and_clocks]
+            columns.append(self.time_of_day)
+            position, pairs = combinations((position, texts), sheet.factorize(self.time_of_day))
+            texts = [" ".join(pair).strip() for pair in pairs]
         times = parse_times(sheet, texts, time_format, day_first)
         _check_readable(sheet, texts, position, times, context)
-        return times.take(position)
-
-    def _part(self, sheet: Sheet, part: str) -> Floats:
-        """Return a column such as that of the months, or zeros if the sheet has none."""
-        column = sheet.find_role(part)
-        if column is None or column not in self.every:
-            return np.zeros(sheet.rows)
-        return np.asarray(read_numbers(sheet, [column], ".").values[0])
+        return replace(times.take(position), columns=columns)
 
     def _with_hours(self, sheet: Sheet, dates: Timestamps, context: ReadContext) -> Timestamps:
         """Add the columns of hours, minutes and seconds to times that are only dates."""
-        hour = self._part(sheet, "hour")
+        named = [n if n in self.every else None for n in map(sheet.find_role, _CLOCK_PARTS)]
         if self.time_of_day is not None:
-            hour = read_numbers(sheet, [self.time_of_day], ".").values[0]
-        has_parts = any(sheet.find_role(part) in self.every for part in _PARTS[len(_DATE_PARTS) :])
-        if np.isnan(hour).all() or not (has_parts or self.time_of_day is not None):
+            named[0] = self.time_of_day
+        used = [n for n in named if n is not None]
+        hour, minute, second = (_numbers(sheet, n) for n in named)
+        if not used or np.isnan(hour).all():
             return dates
-        if np.nanmax(hour) == 24 and np.nanmin(hour) >= 1 and not self._says_marks(sheet, context):
+        times = replace(dates, date_only=np.zeros(sheet.rows, bool))
+        times = replace(times, columns=[*dates.columns, *used])
+        if np.nanmax(hour) >= 100 and np.nanmedian(hour) > 24:  # 0930
+            hour = hour // 100 + hour % 100 / 60
+        counts_from_one = np.nanmax(hour) == 24 and np.nanmin(hour) >= 1
+        if counts_from_one and stated_marks(sheet, times, context) is None:
             context.note(
                 f"{sheet.name} counts hours from 1 to 24, so hour 1 is read as 00:00 to 01:00"
             )
             hour = hour - 1
-        if np.nanmax(hour) >= 100 and np.nanmedian(hour) > 24:  # 0930
-            hour = hour // 100 + hour % 100 / 60
-        minute, second = self._part(sheet, "minute"), self._part(sheet, "second")
         time_of_day_s = np.round(hour * HOUR_S + minute * 60 + second)
         time_of_day_s[(hour < 0) | (hour > 24)] = np.nan
-        date_only = np.zeros(sheet.rows, bool)
-        return replace(dates, clock_s=dates.clock_s + time_of_day_s, date_only=date_only)
-
-    def _with_offset_in_name(self, sheet: Sheet, times: Timestamps) -> Timestamps:
-        """Give times with no offset the one in their column's name, as in `Time (UTC+1)`."""
-        names = " ".join(sheet.header[n] for n in (self.main, self.time_of_day) if n is not None)
-        found = _UTC_IN_NAME.search(names)
-        if not found:
-            return times
-        hours, minutes = found.groups("0")
-        sign = -1 if hours.startswith("-") else 1
-        offset_s = int(hours) * HOUR_S + sign * int(minutes) * 60
-        return replace(times, offset_s=np.nan_to_num(times.offset_s, nan=offset_s))
+        return replace(times, clock_s=dates.clock_s + time_of_day_s)
 
 
-def _title(sheet: Sheet) -> str:
-    return "\n".join(cell for row in sheet.above for cell in row)
-
-
-def _check_zone_in_title(sheet: Sheet, times: Timestamps, context: ReadContext) -> None:
-    """Refuse to read times on the city's clock if the lines above the header speak of UTC."""
-    found = _UTC_IN_NAME.search(_title(sheet))
-    is_settled = context.options.file_timezone or times.timezone or not times.lack_offsets
-    if found and not is_settled and context.options.timezone not in ("UTC", "GMT"):
-        raise sheet.error(
-            f"says {found[0].strip()} above its header; give the zone of its times with "
-            f"--file-timezone, as in --file-timezone '{found[0].strip()}'"
-        )
+def _numbers(sheet: Sheet, column: int | None) -> Floats:
+    """Return a column such as that of the months, or zeros if the sheet has none."""
+    if column is None:
+        return np.zeros(sheet.rows)
+    return np.asarray(read_numbers(sheet, [column], ".").values[0])
 
 
 def _holds_hours(sheet: Sheet, column: int | None) -> bool:
     """Say whether a column's cells are all whole hours of the day."""
     sample = [] if column is None else sheet.sample(column)
     return bool(sample) and all(cell.isdecimal() and int(cell) <= 24 for cell in sample)
-
-
-def _with_zone_in_column(sheet: Sheet, times: Timestamps, context: ReadContext) -> Timestamps:
-    """Take the zone from a column that names it, and refuse one that cannot be followed."""
-    column = sheet.find_role("timezone")
-    if column is None or context.options.file_timezone:
-        return times
-    names = [name for name in sheet.factorize(column)[1] if name]
-    # CET and the like are zones too, but as abbreviations they stand for one season's offset.
-    if len(names) == 1 and ("/" in names[0] or names[0] in ("UTC", "GMT")):
-        with suppress(InputError):
-            return replace(times, timezone=zone(names[0]).key)
-    if not names or not times.lack_offsets:
-        return times
-    position, texts = sheet.factorize(column)
-    offset_s = parse_times(sheet, [f"2000-01-01 00:00 {text}" for text in texts]).offset_s
-    if np.isnan(offset_s[np.array(texts) != ""]).any():
-        raise sheet.error(
-            f"has {some(names)} in its column {sheet.header[column]!r}; give the zone of its "
-            f"times with --file-timezone, or a file for each zone"
-        )
-    return replace(times, offset_s=offset_s[position])
 
 
 def _candidates(sheet: Sheet) -> tuple[list[int], list[int], list[int]]:
@@ -285,7 +191,7 @@ def _is_duration(sample: list[str]) -> bool:
 
 def _part_columns(sheet: Sheet, has_date_parts: bool) -> list[int]:
     """Return the columns that are named as a part of a time, from year to second."""
-    spellings = {spelling for part in _PARTS for spelling in ROLES[part]}
+    spellings = {spelling for part in _DATE_PARTS + _CLOCK_PARTS for spelling in ROLES[part]}
     if not has_date_parts:
         spellings -= set(_AMBIGUOUS_PARTS)
     return [n for n, key in enumerate(sheet.keys) if key in spellings]
@@ -299,16 +205,13 @@ def _most_varied(sheet: Sheet, columns: list[int]) -> list[int]:
     return [n for n in columns if 2 * distinct[n] > max(distinct.values())]
 
 
-def _is_all_midnight(times: Timestamps) -> bool:
-    return not np.nansum(times.clock_s % DAY_S)
-
-
 def _with_time_of_day(sheet: Sheet, dates: Timestamps, column: int) -> Timestamps:
     position, texts = sheet.factorize(column)
     clocks = parse_times(sheet, [f"1970-01-01 {text}" for text in texts]).take(position)
     time_of_day_s = np.where(clocks.date_only, np.nan, clocks.clock_s)
     offset_s = np.where(np.isnan(clocks.offset_s), dates.offset_s, clocks.offset_s)
-    return Timestamps(dates.clock_s + time_of_day_s, offset_s, clocks.date_only, dates.timezone)
+    clock_s, columns = dates.clock_s + time_of_day_s, [*dates.columns, column]
+    return Timestamps(clock_s, offset_s, clocks.date_only, dates.timezone, columns)
 
 
 def _check_readable(

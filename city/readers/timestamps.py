@@ -1,5 +1,6 @@
 """Times as a file's clock shows them, and their conversion to UTC."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
@@ -35,6 +36,8 @@ class Timestamps:
     date_only: Bools
     timezone: str | None = None
     """The zone that the file names."""
+    columns: Sequence[int] = ()
+    """The sheet's columns that the times are made of."""
 
     @classmethod
     def of(cls, clock_s: Floats, offset_s: float = np.nan) -> "Timestamps":
@@ -70,13 +73,11 @@ class Timestamps:
 
     def sample_offsets(self) -> list[tuple[int, int]]:
         """Return a few UTC times with their offsets: enough to tell which zones fit the file."""
-        known = ~np.isnan(self.clock_s + self.offset_s)
-        table = pd.DataFrame({"time": self.clock_s - self.offset_s, "offset": self.offset_s})[known]
+        table = pd.DataFrame({"time": self.clock_s - self.offset_s, "offset": self.offset_s})
+        table = table[_is_possible(table["time"])].drop_duplicates()
         month = table["time"] // (30 * DAY_S)
         ends = table.groupby([month, "offset"])["time"].agg(["min", "max"]).stack()
-        return [
-            (int(time), int(offset)) for (_, offset, _), time in ends.items() if _is_possible(time)
-        ]
+        return [(int(time), int(offset)) for (_, offset, _), time in ends.items()]
 
 
 def midnight_s(year: Floats, month: Floats, day: Floats) -> Floats:

@@ -11,7 +11,7 @@ from thinsense.base.durations import format_duration
 from thinsense.base.parts import Part
 from thinsense.city.readers.column_channels import quantity_in_file_name
 from thinsense.city.readers.context import ReadContext
-from thinsense.city.readers.given_columns import with_given_columns
+from thinsense.city.readers.given_columns import GivenColumns, with_given_columns
 from thinsense.city.readers.ids import plain_ids
 from thinsense.city.readers.names import SUMMARIES, split_unit
 from thinsense.city.readers.numbers import read_numbers
@@ -69,10 +69,7 @@ class CaltransSpeeds(Part):
         header = [_without_group_mark(name) for name in sheet.header]
         context = replace(context, expected_quantity="speed")
         sheet, given = with_given_columns(replace(sheet, header=header), context)
-        time = TimeColumns.of(sheet, given.time)
-        if time is None:
-            return SheetReadings.empty(sheet.name)
-        readings = table_readings(sheet, time, given, context, CALIFORNIA)
+        readings = table_readings(sheet, given, context, CALIFORNIA)
         channels = [
             one._replace(unit="mph") if one.quantity == "speed" and not one.unit else one
             for one in readings.channels
@@ -84,7 +81,7 @@ def _has_only_detectors(sheet: Sheet) -> bool:
     if sheet.find_role("station") is not None or not sheet.rows:
         return False
     time = TimeColumns.of(sheet)
-    columns = value_columns(sheet, time) if time else []
+    columns = value_columns(sheet, time, GivenColumns()) if time else []
     return _are_detectors(sheet, [n for n in columns if sheet.keys[n] not in SUMMARIES])
 
 

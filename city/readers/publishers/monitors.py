@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from thinsense.base.arrays import Ints
 from thinsense.city.readers.context import ReadContext
 from thinsense.city.readers.given_columns import find_column
 from thinsense.city.readers.sheet import Sheet
@@ -37,7 +36,8 @@ def with_one_monitor(
     named_by_user = [*options.flag, *(options.station_column or "").split(",")]
     names = [*reading_columns, *map(str.strip, named_by_user)]
     columns = {n for name in names if (n := find_column(sheet, name)) is not None}
-    reading = _combined([sheet.factorize(column)[0] for column in columns])
+    positions = pd.DataFrame({column: sheet.factorize(column)[0] for column in columns})
+    reading = positions.groupby(list(columns), sort=False).ngroup().to_numpy()
     if reading.max() + 1 == sheet.rows:
         return sheet
 
@@ -52,11 +52,3 @@ def with_one_monitor(
         context.note(f"where a station has several readings of a quantity at one time, {choice}")
         context.drop("another row is preferred", ~is_kept)
     return sheet.where(is_kept)
-
-
-def _combined(positions: Sequence[Ints]) -> Ints:
-    """Number the distinct combinations of several columns' cells, from 0."""
-    combined = np.zeros_like(positions[0])
-    for position in positions:
-        combined, _ = pd.factorize(combined * (position.max() + 1) + position)
-    return combined

@@ -15,7 +15,6 @@ from thinsense.city.readers.publishers.reshaping import with_sums_marked
 from thinsense.city.readers.sheet import Sheet
 from thinsense.city.readers.sheet_readings import SheetReadings
 from thinsense.city.readers.tables import table_readings
-from thinsense.city.readers.time_columns import TimeColumns
 from thinsense.city.readers.units import known_unit
 from thinsense.city.times import HOUR_S
 
@@ -177,10 +176,7 @@ def _isd_fields(sheet: Sheet) -> Iterator[tuple[str, str, pd.Series, pd.Series]]
 
 def _isd_readings(sheet: Sheet, context: ReadContext) -> SheetReadings:
     table = frame_sheet(sheet.name, _isd_hours(sheet, context))
-    time = TimeColumns.of(table) if table.rows else None
-    if time is None:
-        return SheetReadings.empty(sheet.name)
-    readings = table_readings(table, time, GivenColumns(), context)
+    readings = table_readings(table, GivenColumns(), context)
     return with_sums_marked(readings, "precipitation".__eq__, HOUR_S, context)
 
 

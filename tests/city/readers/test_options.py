@@ -170,6 +170,24 @@ def test_the_declaration_that_was_used_is_printed_and_reads_the_same(save, load,
             [(EIGHT, "site", "no2", 5), (NINE, "site", "no2", 7)],
         ),
         (
+            "Time (EST),no2\n2023-03-13 02:00,5\n",
+            "says EST in its header",
+            {"file_timezone": "UTC-5"},
+            [(EIGHT, "site", "no2", 5)],
+        ),
+        (
+            "date,time,no2\n2023-03-13,23:00,5\n2023-03-13,24:00,6\n",
+            "24:00 and never 00:00.* --time-marks end",
+            {"time_marks": "end"},
+            [(f"2023-03-13T{hour}:00+01:00", "site", "no2", hour - 17) for hour in (22, 23)],
+        ),
+        (
+            "date,parameter,07:00,V1,08:00,V2,09:00,V3\n2023-03-13,no2,0,N,5,V,6,V\n",
+            "--flag 'flag=V'",
+            {"flag": {"flag": "V"}},
+            [(EIGHT, "site", "no2", 5), (NINE, "site", "no2", 6)],
+        ),
+        (
             "2023-03-13 08:00:00 7 5\n2023-03-13 09:00:00 7 6\n",
             "name its columns with --columns",
             {"columns": ["date", "time", "moteid", "no2"]},
@@ -208,7 +226,17 @@ def test_what_is_not_plain_is_asked_and_the_answer_reads_it(
         (
             hourly("time,ozone,units,aqi,obs_count,site_latitude", "T8,0.1,ppm,9,24,40.1"),
             "data.csv",
-            [("site", "aqi", 9), ("site", "o3", 199.534)],
+            [("site", "o3", 199.534)],
+        ),
+        (hourly("time,no2,DAILY_AQI_VALUE", "T8,5,43"), "data.csv", [("site", "no2", 5)]),
+        (hourly("time,site,aqi", "T8,elm,9"), "data.csv", [("elm", "aqi", 9)]),
+        ("Year,Month,Day,Hour (UTC),no2\n2023,3,13,7,5\n", "data.csv", [("site", "no2", 5)]),
+        (hourly("Time (CET),no2", "T8,5"), "data.csv", [("site", "no2", 5)]),
+        (hourly("Local,Clock (UTC),no2", "T8,07:00,5"), "data.csv", [("site", "no2", 5)]),
+        (
+            hourly("time,rain,rain_max,rain_max_unit", "T8,2,3,in"),
+            "data.csv",
+            [("site", "precipitation", 2), ("site", "rain_max", 3)],
         ),
         (hourly('time,"Temp, °F (S/N: 1)"', "T8,41"), "data.csv", [("site", "temperature", 5)]),
         (hourly("time,Wind Dir (10s deg)", "T8,27"), "data.csv", [("site", "wind_direction", 270)]),
@@ -258,6 +286,18 @@ def test_a_plain_table_is_read_with_no_option(load, rows, text, name, meant):
 def test_an_option_that_names_no_column_is_refused(load, options):
     with pytest.raises(InputError, match=r"'(Row|n02|QA|When)'"):
         load(hourly("time,no2", "T8,5"), **options)
+
+
+def test_a_unit_in_one_columns_cells_is_not_that_of_another_column(load):
+    recording = load(hourly("time,temp,voc,speed", "T8,5 °C,400,50 mph", "T9,,410,51 mph"))
+    units = recording.layout.channels.set_index("quantity")["unit"].to_dict()
+    assert units == {"temperature": "°C", "voc": "", "speed": "mph"}
+    assert not any("assumed" in note for note in recording.notes)
+
+
+def test_hours_from_0100_to_2400_count_as_those_from_1_to_24(load, rows):
+    text = "date,hour,no2\n" + "".join(f"2023-03-13,{n:02}00,{n}\n" for n in range(1, 25))
+    assert (EIGHT, "site", "no2", 9) in rows(load(text))
 
 
 def test_a_renamed_column_keeps_the_unit_that_it_stated(load, rows):

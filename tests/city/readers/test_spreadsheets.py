@@ -103,6 +103,13 @@ def test_geojson_properties_are_spelled_as_freely_as_columns(save):
     assert table["longitude"][0] == -3.7
 
 
+def test_a_geojson_point_keeps_its_name_and_type(save):
+    properties = {"id": 7, "name": "Ash Road", "type": "Traffic"}
+    feature = {"properties": properties, "geometry": {"type": "Point", "coordinates": [-3.7, 40.4]}}
+    table = read_stations(save(json.dumps({"features": [feature]}), "points.geojson"))
+    assert table[["station", "name", "type"]].values.tolist() == [["7", "Ash Road", "traffic"]]
+
+
 def test_too_many_rows_are_refused_before_they_are_parsed(load, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_ROWS", 100)
     with pytest.raises(InputError, match="more than 100 rows"):

@@ -238,6 +238,8 @@ def test_which_zone_counts(save):
         ("time,no2\nnoon,1\nlater,2\n", "--time-format"),
         ("time,no2\n2023-03-13 08:00,1,5\n", "3 cells in row 2"),
         ('time,no2\n2023-03-13 08:00,"1\n2023-03-13 09:00,2\n2023-03-13 10:00,3', "never closed"),
+        ('"time,no2\n2023-03-13 08:00,1\n2023-03-13 09:00,2\n', "quote in row 1 that is never"),
+        ('"time;no2;x\n2023-03-13 08:00;1;"a"\n2023-03-13 09:00;2;"b"\n', "quote in row 1"),
         ("time,no2 (grains/ft3)\n2023-03-13 08:00,1\n", "--unit"),
     ],
 )

@@ -29,20 +29,6 @@ layouts:
       tmin: temperature_min (°C)
       tmax: temperature_max (°C)
 
-  - source: https://dev.meteostat.net/parameters (daily, of several stations)
-    header: [station, time, tmin, tmax, wspd, wpgt]
-    time_column: time
-    station_column: station
-    rename:
-      temp: temperature (°C)
-      rhum: humidity (%)
-      prcp: precipitation (mm)
-      wdir: wind_direction (°)
-      wspd: wind_speed (km/h)
-      tavg: temperature (°C)
-      tmin: temperature_min (°C)
-      tmax: temperature_max (°C)
-
   - source: https://dev.meteostat.net/parameters (daily)
     header: [time, tmin, tmax, wspd, wpgt]
     time_column: time
@@ -68,18 +54,6 @@ layouts:
       tavg: temperature (°C)
       tmin: temperature_min (°C)
       tmax: temperature_max (°C)
-
-  - source: https://dev.meteostat.net/python/hourly.html (several stations)
-    header: [station, time, temp, rhum, wspd, wpgt]
-    time_column: time
-    file_timezone: UTC
-    station_column: station
-    rename:
-      temp: temperature (°C)
-      rhum: humidity (%)
-      prcp: precipitation (mm)
-      wdir: wind_direction (°)
-      wspd: wind_speed (km/h)
 
   - source: https://dev.meteostat.net/python/hourly.html (and formats, for UTC and the units)
     header: [time, temp, rhum, wspd, wpgt]
