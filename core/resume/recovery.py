@@ -58,6 +58,7 @@ class _Recovery:
         try:
             self._restore()
             self._replay()
+            self._journal.skip_to(self._ledger.segment)
         except BaseException:
             self._engine.close()
             self._ledger.close()

@@ -183,6 +183,13 @@ class Journal:
         """Whether the journal still goes back to the start of the run."""
         return min(self._segments(), default=1) == 1
 
+    def skip_to(self, segment: int) -> None:
+        """Write to no earlier segment than this, from which the next replay will start.
+
+        A segment that got no message has no file, so the files alone may give too low a number.
+        """
+        self.segment = max(self.segment, segment)
+
     def append(self, record: JournalRecord) -> None:
         """Write a record. It is sure to be on disk only after `sync`."""
         unwritten = memoryview(encode_record(record))

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from rig import small_city
 
 from thinsense.broker.payloads.uplinks import Uplinks
-from thinsense.broker.protocol.messages import Message
+from thinsense.broker.protocol.messages import Hello, Message
 from thinsense.city.layout import Layout
 from thinsense.city.times import parse_time
 from thinsense.core.counts import Tally
@@ -201,6 +201,36 @@ def test_a_resumed_engine_equals_the_one_that_wrote_the_checkpoint(play, tmp_pat
     # The run gave each part something to lose.
     assert summary["late_readings"] and summary["uplinks"]["real"] and summary["congestion"]
     assert summary["error"] and any(summary["rejected"].values())
+
+
+def test_a_kill_loses_nothing_after_a_start_in_which_no_message_came(tmp_path):
+    scenario = small_city(keep="all", live={"nodes": "weather-1"})
+    hello = Hello(
+        run="one",
+        layout=released_models().dmf.layout.fingerprint,
+        start_s=parse_time("2025-03-03T06:00", "Europe/Madrid"),
+        end_s=None,
+        seed=0,
+        synthetic=True,
+        gateways=[],
+        scenario="",
+        changes=[],
+    )
+
+    def start_and_take(*messages, is_killed=False):
+        with closing(Core(tmp_path, scenario)) as core:
+            service = Service(core.engine, Pipe(core.inbox, core.outbox), core.journal)
+            for message in messages:
+                core.send(*message)
+            service.turn(0)
+            if not is_killed:
+                service._write_checkpoint()
+            return summarise(service.status)
+
+    start_and_take(("sim/hello", hello.model_dump()))
+    start_and_take()
+    start_and_take(("json/weather-1", {"temperature": 5}), is_killed=True)
+    assert start_and_take()["uplinks"]["real"] == 1
 
 
 def test_that_check_names_a_field_that_a_snapshot_forgets(tmp_path, monkeypatch):
