@@ -15,11 +15,11 @@ def run_metrics(status: Status) -> Iterator[Metric]:
     """Yield how far the run has come, and what has not reached its estimates."""
     source = status.source
     data = "synthetic" if status.is_synthetic else "real"
-    info = {(status.setup.city, status.models.dmf.method, data): 1} if status.hello else {}
+    info = {(status.setup.city, status.models.dmf.method, data): 1} if source.start_s else {}
     yield gauge("run_info", "The city, its model and its data.", info, "city model data")
 
     closed_s = source.closed_s or math.nan
-    played_s = closed_s - (status.hello.start_s if status.hello else 0)
+    played_s = closed_s - (source.start_s or 0)
     yield gauge("time_seconds", "The data's time at the last closed step.", closed_s)
     yield counter("steps", "Steps closed.", status.results.counts.steps)
     about = "The data's time that has passed. Divide a rate by its rate."

@@ -1,9 +1,10 @@
-"""The Prometheus metrics of simulated runs, against what their folders hold."""
+"""The Prometheus metrics of runs, against what their folders hold."""
 
 from collections import Counter
 
 import pandas as pd
 import pytest
+from live import City, metrics_of
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from rig import small_city
@@ -120,3 +121,12 @@ def test_the_number_of_series_does_not_grow_with_the_fleet(played):
         assert len(after["node_state"]) == 500 == nodes - after["nodes_unmapped"]["n"].item()
         counts.append(sum(map(len, after.values())))
     assert counts[0] == counts[1] < 1000
+
+
+def test_a_real_city_is_named_and_its_time_counts_from_its_start(tmp_path, mosquitto):
+    with City(tmp_path, mosquitto.address, name="oslo") as city:  # it starts at 10:01
+        city.wait(61)
+        metrics = metrics_of(city.service.status)
+    (info,) = metrics["thinsense_run_info"]
+    assert info.labels == {"city": "oslo", "model": "peers", "data": "real"}
+    assert metrics["thinsense_played_seconds"][0].value == 59 * 60
