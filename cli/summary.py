@@ -73,8 +73,8 @@ def _show_errors(summary: Summary) -> None:
 def _show_problems(summary: Summary) -> None:
     _show_counts("Uplinks lost", summary["uplinks"]["lost"])
     _show_counts("Set aside", summary["rejected"])
-    if summary["model_problem"]:
-        console.print(summary["model_problem"].capitalize())
+    if problem := summary["model_problem"]:
+        console.print(problem[0].upper() + problem[1:])  # `capitalize` would lower a path's letters
     if summary["batteries"]["all"]:
         sentence = "Batteries: {all:,}, of which {low:,} are low and {flat:,} flat"
         console.print(sentence.format(**summary["batteries"]))

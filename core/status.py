@@ -87,8 +87,8 @@ class Status:
 
     @property
     def seed(self) -> int:
-        """The seed with which a selector such as `30%` picks the same nodes as the simulator."""
-        return self.hello.seed if self.hello else 0
+        """The seed with which a selector such as `30%` picks the same nodes as in the scenario."""
+        return self.hello.seed if self.hello else self.setup.seed
 
     def time_text(self, time_s: int | None) -> str | None:
         """Return a time as ISO 8601 in the city's zone, or None if it is not known yet."""

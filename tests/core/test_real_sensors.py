@@ -10,6 +10,8 @@ import thinsense
 from thinsense.broker.protocol.messages import Message
 from thinsense.broker.transport.connection import Connection
 from thinsense.city.times import DAY_S, format_time
+from thinsense.cli.summary import show_summary
+from thinsense.core.http.views import _latest_readings
 
 NETWORKS = [
     {
@@ -371,6 +373,19 @@ def test_a_new_model_is_taken_without_a_restart_if_it_fits(city):
     assert after_saving(weather_model(method="calendar"))["model"] == "calendar"
     summary = after_saving(weather_model(6))
     assert summary["model"] == "calendar" and "other channels" in summary["model_problem"]
+
+
+def test_a_refused_model_is_named_as_it_is_spelt(city, capsys):
+    show_summary(city.summary | {"model_problem": "the new model is not in use: /srv/Oslo"})
+    assert "The new model is not in use: /srv/Oslo" in capsys.readouterr().out
+
+
+def test_a_share_picks_the_same_nodes_in_the_api_as_in_the_scenario(tmp_path, mosquitto):
+    with City(tmp_path, mosquitto.address, seed=3, live={"audit": "40%"}) as city:
+        city.wait(61)
+        status = city.service.status
+    audited = status.layout.channels["station"].iloc[status.setup.audited]
+    assert set(_latest_readings(status, "40%")["station"]) == set(audited)
 
 
 def test_a_real_node_mixes_with_simulated_ones_and_another_city_shares_the_broker(
