@@ -9,7 +9,14 @@ import thinsense
 from thinsense.base.errors import InputError
 from thinsense.base.notes import some
 from thinsense.cli.data_options import DataOptions
-from thinsense.cli.options import Force, TableOutput, expand_option_groups, option, output_option
+from thinsense.cli.options import (
+    Force,
+    TableOutput,
+    expand_option_groups,
+    option,
+    output_option,
+    split_list,
+)
 from thinsense.cli.progress import ProgressBar
 from thinsense.cli.tables import console, show_frame, show_table
 
@@ -133,7 +140,7 @@ def download(
     force: Force = False,
 ) -> None:
     """Download a public data set. Files that are already there are kept."""
-    parts = [one.strip() for given in part or [] for one in given.split(",")]
+    parts = [one for given in part or [] for one in split_list(given)]
     with ProgressBar() as bar:
         folder = thinsense.download(
             name,

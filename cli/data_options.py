@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from thinsense.base.errors import InputError
-from thinsense.cli.options import option, parse_pairs
+from thinsense.cli.options import gathered, option, parse_pairs, split_list
 
 if TYPE_CHECKING:
     from thinsense.city.readers import ReadOptions
@@ -69,8 +69,9 @@ class DataOptions:
         values = dict(vars(self))
         values["units"] = parse_pairs(values.pop("unit"), "--unit")
         values["missing"] = tuple(self.missing or ())
-        values["columns"] = _split(self.columns) if self.columns else ()
-        values["flag"] = {name: _split(good) for name, good in _assigned(self.flag, "--flag")}
+        values["columns"] = split_list(self.columns) if self.columns else ()
+        flags = _assigned(self.flag, "--flag")
+        values["flag"] = gathered((column, split_list(good)) for column, good in flags)
         values["rename"] = dict(_assigned(self.rename, "--rename"))
         return {key: value for key, value in values.items() if value}
 
@@ -79,10 +80,6 @@ class DataOptions:
         from thinsense.city.readers import ReadOptions
 
         return ReadOptions(**self.given())
-
-
-def _split(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",")]
 
 
 def _assigned(items: list[str] | None, name: str) -> list[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,6 +38,19 @@ Force = Annotated[
     bool,
     Option("--force", help="Replace what is not an earlier output of this kind. Never an input."),
 ]
+
+
+def split_list(text: str) -> list[str]:
+    """Read a list that is written as `a,b`."""
+    return [item.strip() for item in text.split(",")]
+
+
+def gathered(lists: Iterable[tuple[str, list[Any]]]) -> dict[str, list[Any]]:
+    """Return the values under each name. An option that repeats a name adds to them."""
+    values: dict[str, list[Any]] = {}
+    for name, more in lists:
+        values.setdefault(name, []).extend(more)
+    return values
 
 
 def parse_pairs(items: list[str] | None, name: str) -> dict[str, str]:

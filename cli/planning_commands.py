@@ -15,6 +15,7 @@ from thinsense.cli.options import (
     option,
     output_option,
     parse_numbers,
+    split_list,
 )
 from thinsense.cli.progress import ProgressBar
 from thinsense.cli.scenario_options import ScenarioOptions
@@ -82,7 +83,7 @@ def plan(
             scenario or source,
             budget,
             parse_numbers(max_error, "--max-error"),
-            target=[name.strip() for name in target.split(",") if name.strip()],
+            target=[name for name in split_list(target) if name],
             cost=cost,
             by=by,
             prices=parse_numbers(price, "--price"),

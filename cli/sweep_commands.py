@@ -8,7 +8,7 @@ from typer import Option, Typer
 import thinsense
 from thinsense.base.errors import InputError
 from thinsense.cli.data_options import DataOptions
-from thinsense.cli.options import Force, expand_option_groups, option
+from thinsense.cli.options import Force, expand_option_groups, gathered, option, split_list
 from thinsense.cli.progress import ProgressBar
 from thinsense.cli.scenario_options import ScenarioOptions
 from thinsense.cli.tables import console, format_cell, show_table
@@ -43,7 +43,7 @@ def sweep(
     force: Force = False,
 ) -> None:
     """Run a scenario over a grid of its keys, and give one table with confidence intervals."""
-    values = dict(map(_parse_axis, grid or []))
+    values = gathered(map(_parse_axis, grid or []))
     scenario = choice.build(reading)
     with ProgressBar("Running the sweep") as bar:
         result = thinsense.sweep(
@@ -90,7 +90,7 @@ def _parse_axis(text: str) -> tuple[str, list[Any]]:
     if not (key and equals and values):
         raise InputError(f"--set takes KEY=A,B, such as keep=25%,50%, not {text!r}")
     if not values.startswith("["):
-        return key, [value.strip() for value in values.split(",")]
+        return key, split_list(values)
     try:
         return key, yaml.load(values, yaml.BaseLoader)
     except yaml.YAMLError:

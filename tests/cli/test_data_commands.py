@@ -43,6 +43,14 @@ def test_convert_writes_the_standard_table(export, tmp_path):
     ]
 
 
+def test_a_flag_that_is_given_twice_keeps_the_rows_of_both(tmp_path):
+    rows = (f"2024-03-13T0{n}:00Z,a,{10 + n},{mark}\n" for n, mark in enumerate("VTXV"))
+    (tmp_path / "in.csv").write_text("time,station,no2,check\n" + "".join(rows))
+    flags = "--flag", "check=V", "--flag", "check=T"
+    command("data", "convert", "in.csv", *flags, "-o", "out.csv", cwd=tmp_path)
+    assert pd.read_csv(tmp_path / "out.csv")["value"].tolist() == [10, 11, 13]
+
+
 def test_convert_never_writes_over_its_input(export):
     assert_refused(command("data", "convert", export, "-o", export, *MADRID), "also the input")
     with pytest.raises(thinsense.InputError, match="also the input"):
