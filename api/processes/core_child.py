@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from thinsense.base.children import child
 from thinsense.base.errors import InputError
-from thinsense.broker.transport.embedded import child
 from thinsense.processes import core_process
 from thinsense.processes.core_process import CoreSettings, Ready
 
