@@ -85,14 +85,12 @@ class ScenarioOptions:
 
         if self.scenario:
             return load_scenario(self.scenario)
-        if live and self.model and Path(self.model).is_dir():
-            scenario = Scenario.model_validate({"live": {}})
-        else:
-            scenario = load_scenario(_DEFAULT_SCENARIO)
+        demo = load_scenario(_DEFAULT_SCENARIO)
         if self.data:
-            keys = {"history": _HISTORY_OF_OWN_DATA, "speed": scenario.speed}
-            return Scenario.model_validate(keys)
-        return scenario
+            return Scenario.model_validate({"history": _HISTORY_OF_OWN_DATA, "speed": demo.speed})
+        if live and self.model and Path(self.model).is_dir():
+            return Scenario.model_validate({"live": {}})
+        return demo
 
     def _check(self, reading: DataOptions, has_data: bool) -> None:
         if self.nodes is not None and has_data:

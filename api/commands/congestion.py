@@ -71,7 +71,7 @@ def train_congestion(
         options: How to read the data, such as its time zone, stations and road graph.
         seed: The same seed and data give the same model.
         output: A folder in which to save the model. It is checked before any work is done.
-        force: Let `output` be a folder that holds something else than a congestion model.
+        force: Let `output` be a folder that holds something other than a congestion model.
         on_progress: Is told what is being done, and the share of it that is done.
 
     Returns:

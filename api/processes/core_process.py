@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter
+from threadpoolctl import threadpool_limits
 
 from thinsense.base.documents import validated
 from thinsense.base.errors import InputError
@@ -75,8 +76,6 @@ def serve(
     ready: Callable[[Ready], None],
 ) -> None:
     """Run a core, with its API on `sock`, until its run ends or `stop` is set."""
-    from threadpoolctl import threadpool_limits
-
     access = Access.from_environment(settings.host)
     models = Models.load(settings.models)
     journal = Journal(settings.out, settings.name)
@@ -126,6 +125,7 @@ def _start_service(
 def _start_api(
     settings: CoreSettings, service: Service, access: Access, sock: socket.socket, stack: ExitStack
 ) -> None:
+    # Imported here, since the simulator's process loads this module too and serves nothing.
     from thinsense.core.http.app import create_app
     from thinsense.dashboards.control import mount
 

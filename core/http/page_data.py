@@ -11,7 +11,7 @@ from thinsense.core.status import Status
 
 _DECIMALS = 4
 _NONE = -1
-"""The area, and the level of congestion, of a node that is no detector."""
+"""The area, and the level of congestion, of a node that is not a detector."""
 _MOST_ROADS_A_DETECTOR = 2
 """With this many on average, the roads are taken to be a table of distances, and are thinned."""
 

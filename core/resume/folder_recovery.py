@@ -134,7 +134,7 @@ def _with_stored_uplinks(snapshot: Arrays, folder: Path, layout: Layout) -> Arra
 
 
 def _stored_distrust(folder: Path, layout: Layout, closed_s: int) -> Arrays:
-    """Return the spells of distrust so far. One that had not ended ends now, with its evidence."""
+    """Return the spells of distrust so far. An open one ends now, since its evidence is lost."""
     spells = read_table(folder / "distrusted.parquet")
     channels = layout.find(spells["station"], spells["quantity"]).tolist()
     starts_s = to_seconds(spells["time"]).tolist()

@@ -20,12 +20,12 @@ from thinsense.core.snapshots import Prefix, json_snapshot
 from thinsense.core.storage.journal import Checkpoint
 from thinsense.models.congestion.model import Forecaster
 
-_FIRST_FORMAT_OF_PARTS = 3
+_FIRST_FORMAT_OF_SNAPSHOTS = 3
 
 
 def current_arrays(checkpoint: Checkpoint, models: Models, setup: Setup) -> Arrays:
     """Return a checkpoint's state as `Engine.snapshot` would give it, whatever its format."""
-    if checkpoint.format >= _FIRST_FORMAT_OF_PARTS:
+    if checkpoint.format >= _FIRST_FORMAT_OF_SNAPSHOTS:
         return checkpoint.arrays
     head = checkpoint.head
     old = checkpoint.arrays
