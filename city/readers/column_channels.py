@@ -22,7 +22,8 @@ def column_channels(
     names = [sheet.header[n] for n in columns.values]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise sheet.error(
-            f"has two columns named {repeated[0]!r}; rename one, or give each station its own rows"
+            f"has two columns named {repeated[0]!r}; rename one in the file, "
+            f"or leave them out with --ignore '{repeated[0]}'"
         )
     named = [quantity_and_unit("temperature" if name == "T" else name) for name in names]
     is_one_value = len(names) == 1 and sheet.keys[columns.values[0]] in ROLES["value"]

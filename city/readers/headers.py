@@ -1,10 +1,9 @@
 """Finds the header among a file's first rows, below any title and above any row of units."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
-from thinsense.city.readers.names import is_known
+from thinsense.city.readers.names import ROLES, is_known, is_quantity, key
 from thinsense.city.readers.sheet import DATE_LIKE, unescape_formula
 from thinsense.city.readers.units import known_unit
 
@@ -43,7 +42,7 @@ def find_header(rows: _Rows) -> tuple[list[str], int, _Rows]:
 
 def _header_row(rows: _Rows, filled: list[int]) -> int:
     """Return the number of the header's row. `filled` counts the filled cells of each row."""
-    ((usual_filled, _),) = Counter(count for count in reversed(filled) if count).most_common(1)
+    usual_filled = max(filled, key=lambda count: count * filled.count(count))
     # A title fills few cells, and starts in the first.
     wide = [
         n
@@ -57,12 +56,20 @@ def _header_row(rows: _Rows, filled: list[int]) -> int:
     worded = [n for n in undated if n < last_dated and not all(numbers[n])]
     candidates = worded or undated[:1] or wide[:1]
     best = max(candidates, key=lambda n: (sum(map(is_known, rows[n])), filled[n], -n))
+    if not any(_names_time(cell) or is_quantity(cell) for cell in rows[best]):
+        # That may head a small table about the station, with the readings after an empty row.
+        after_gap = (n for n in candidates if n > best and not filled[n - 1])
+        best = next((n for n in after_gap if any(map(_names_time, rows[n]))), best)
 
     numeric = (n for n in undated if 2 * sum(numbers[n]) > len(rows[n]))
     first_numeric = next(numeric, best)
     if first_numeric < best and sum(map(is_known, rows[best])) < 2:
         return first_numeric  # a file with no header, or a header of detector numbers
     return best
+
+
+def _names_time(cell: str) -> bool:
+    return key(cell) in ROLES["time"]
 
 
 def _is_row_of_units(cells: list[str]) -> bool:

@@ -56,7 +56,7 @@ _ALIASES = {
     "toluene": "tol tolueno",
     "benzene": "c6h6 ben benceno",
     "ethylbenzene": "ebe",
-    "temperature": "temp airtemp airtemperature temperatura temperatur",
+    "temperature": "temp airtemp airtemperature temperatura temperatur lufttemperatur",
     "humidity": "rh hum relhum relativehumidity humedad humidite luftfeuchte luftfeuchtigkeit",
     "wind_speed": "ws wspd wspm wind windspd",
     "wind_direction": "wd wdir winddir",
@@ -85,16 +85,20 @@ _LABEL_WORDS = {
     *("objectid", "fid", "seq", "serial", "ref", "flag", "qc", "weekday", "dayofweek", "week"),
     *("elevation", "altitude", "freeway", "lanes", "zip", "postcode", "poc", "mdl", "interval"),
     *("latitude", "longitude", "lat", "lon", "lng", "uncertainty", "complete", "completeness"),
+    *("type", "numero", "record"),
 }
 """A name that ends in one of these says something about a reading, and is not one."""
 _LABEL_KEYS = {
-    *("mdate", "doy", "dayofyear", "dayofmonth", "quarter", "period", "duration", "method", "type"),
+    *("mdate", "doy", "dayofyear", "dayofmonth", "quarter", "period", "duration", "method"),
     *("easting", "northing", "lane", "room", "floor", "n", "samples", "observations", "coverage"),
 }
 """So does a name that is just one of these. As an ending they may be a place's: `Latin Quarter`."""
-_COUNT_OF_READINGS = re.compile(r"(?:obs|observations?|samples?|readings?)(?:count|used)")
+_LABEL_PART = re.compile(
+    r"(?:obs|observations?|samples?|readings?)(?:count|used)|[ck]oord|^identifi|nummer$"
+)
+"""So does one that counts the samples behind a reading, or is a coordinate or an id."""
 _FLAG_WORD = re.compile(
-    r"flags?|(?:in)?valid.*|qualifier|qc|qa|qaqc|qn|status|error|qualit.*|calidad|kwaliteit|gultig.*"
+    r"flags?|(?:in)?valid.*|qualifier|qc|qa|qaqc|qn|status|error|(?:qu|k[vw])alit.*|calidad|gultig.*"
 )
 _DEVICE_WORDS = {
     *("station", "site", "sensor", "device", "detector", "node", "location", "entity", "mote"),
@@ -180,10 +184,8 @@ def is_label(name: str) -> bool:
     parts = words(bare)
     if not parts or parts[0] in ("id", "unnamed") or parts[-1] in _LABEL_WORDS:
         return True
-    is_label_word = (
-        key(name) in _LABEL_KEYS or _ends_in_id(parts) or parts[0].startswith("identifi")
-    )
-    return is_label_word or is_flag(name) or bool(_COUNT_OF_READINGS.search(key(name)))
+    is_label_key = key(name) in _LABEL_KEYS or bool(_LABEL_PART.search(key(name)))
+    return is_label_key or _ends_in_id(parts) or is_flag(name)
 
 
 def is_descriptive(name: str) -> bool:

@@ -23,8 +23,8 @@ from thinsense.city.readers.names import (
     split_unit,
     words,
 )
-from thinsense.city.readers.numbers import BLANKS, is_number, loose_numbers, read_numbers
-from thinsense.city.readers.sheet import Sheet
+from thinsense.city.readers.numbers import BLANKS, is_number, read_numbers
+from thinsense.city.readers.sheet import Sheet, combinations
 from thinsense.city.readers.time_columns import TimeColumns
 from thinsense.city.readers.units import known_unit
 
@@ -34,12 +34,8 @@ _COMPASS_POINTS = (
 )
 _REPEATS_ONE_IN = 10
 """A column names the stations only if over one row in this many would otherwise be a repeat."""
-_MOST_FLAGS = 50
-"""A column with more different cells than this, such as `error`, is not one of flags."""
 _INDEX_WORDS = {"aqi", "aqhi", "caqi", "daqi", "eaqi"}
 """The indices of air quality, which are worked out from concentrations."""
-_INVALID_CELLS = ("invalid", "false", "no", "0", "-1")
-"""In a column named like `valid`, these say that a row is not."""
 _NUMBERED = re.compile(r"[A-Za-z]*[-_ ]?\d+")
 
 
@@ -71,7 +67,7 @@ class TableColumns:
             named = sheet.find_role("value")
             values = [named] if named in values else [n for n in values if n != quantity]
         free = sorted(set(range(len(sheet.header))) - {*taken, *values, quantity})
-        units = [n for n in free if _holds_units(sheet, n)]
+        units = [n for n in free if _holds_units(sheet, n, quantity)]
         own_units = {
             owner: n for n in units if (owner := owner_of(sheet, n, values, units)) is not None
         }
@@ -88,7 +84,6 @@ class TableColumns:
                 f"has no column of readings among {some(sheet.header)}; "
                 "name one with --value-column"
             )
-        _check_flags(sheet, unused, values)
         return cls(values, quantity, unit, own_units, station, unused)
 
 
@@ -203,15 +198,24 @@ def _stem(column_key: str) -> str:
     return column_key.rstrip("0123456789")
 
 
-def _holds_units(sheet: Sheet, column: int) -> bool:
+def _holds_units(sheet: Sheet, column: int, quantity: int | None) -> bool:
     """Say whether a column holds units: by its name, or else by cells that all are units."""
     sample = sheet.sample(column)
     name_words = words(sheet.header[column])
     if _stem(sheet.keys[column]) in ROLES["unit"] or set(name_words[-1:]) & set(ROLES["unit"]):
-        numbers_devices = all(_NUMBERED.fullmatch(cell) and not known_unit(cell) for cell in sample)
-        return not (sample and numbers_devices)
+        is_numbered = all(_NUMBERED.fullmatch(cell) and not known_unit(cell) for cell in sample)
+        # Such cells number devices, unless they go with the quantity and so are codes for units.
+        return not (sample and is_numbered) or _goes_with(sheet, column, quantity)
     # A single letter, or two, may as well be a code.
     return bool(sample) and all(len(cell) > 2 and known_unit(cell) for cell in sample)
+
+
+def _goes_with(sheet: Sheet, column: int, other: int | None) -> bool:
+    """Say whether a column has digits only, and always the same beside one cell of another."""
+    if other is None or not all(map(str.isdigit, sheet.sample(column))):
+        return False
+    _, pairs = combinations(sheet.factorize(other), sheet.factorize(column))
+    return len(pairs) == len({cell for cell, _ in pairs})
 
 
 def _station_column(
@@ -248,30 +252,3 @@ def _station_column(
             f"say which, as in --station-column '{names[0]}'"
         )
     return varying or candidates[:1]
-
-
-def _check_flags(sheet: Sheet, unused: list[int], values: list[int]) -> None:
-    """Refuse a column that may mark some readings as invalid, until the user says what it means."""
-    flags = [n for n in unused if is_flag(sheet.header[n])]
-    if not flags:
-        return
-    # A flag on a row with no reading, such as `missing`, changes nothing.
-    has_reading = np.zeros(sheet.rows, bool)
-    for column in values:
-        position, cells = sheet.factorize(column)
-        has_reading |= np.array([cell.lower() not in BLANKS for cell in cells])[position]
-    sheet = sheet.where(has_reading)
-    for column in flags if sheet.rows else ():
-        position, cells = sheet.factorize(column)
-        is_a_measure = any(number % 1 for number in loose_numbers(cells[:_MOST_FLAGS]))
-        varies = 1 < len(cells) <= _MOST_FLAGS and not is_a_measure
-        is_validity = words(sheet.header[column])[0].startswith("valid")
-        says_invalid = cells[0].lower() in (_INVALID_CELLS if is_validity else ("invalid",))
-        if varies or says_invalid:
-            name = sheet.header[column]
-            commonest_first = [cells[n] for n in np.argsort(-np.bincount(position), kind="stable")]
-            raise sheet.error(
-                f"has the column {name!r}, which may mark invalid rows: it holds "
-                f"{some(list(map(repr, commonest_first)))}; give the valid ones, as in "
-                f"--flag '{name}={commonest_first[0]}', or give --ignore '{name}'"
-            )

@@ -12,6 +12,7 @@ from thinsense.base.notes import some
 from thinsense.city.quantities import KINDS
 from thinsense.city.readers.column_channels import column_channels
 from thinsense.city.readers.context import ReadContext
+from thinsense.city.readers.flags import check_unused_flags, drop_invalid
 from thinsense.city.readers.given_columns import GivenColumns
 from thinsense.city.readers.ids import factorize_ids
 from thinsense.city.readers.names import (
@@ -21,12 +22,12 @@ from thinsense.city.readers.names import (
     key,
     quantity_and_unit,
 )
-from thinsense.city.readers.numbers import CellNumbers, loose_numbers, read_numbers
+from thinsense.city.readers.numbers import CellNumbers, read_numbers
 from thinsense.city.readers.publisher import Region
 from thinsense.city.readers.sheet import Factorized, Sheet, combinations
 from thinsense.city.readers.sheet_readings import SheetChannel, SheetReadings
 from thinsense.city.readers.station_columns import station_details
-from thinsense.city.readers.table_columns import TableColumns, owner_of, with_degrees
+from thinsense.city.readers.table_columns import TableColumns, with_degrees
 from thinsense.city.readers.time_columns import TimeColumns
 from thinsense.city.readers.time_conventions import marks_end
 from thinsense.city.readers.timestamps import Timestamps, utc_end_times, utc_times
@@ -67,9 +68,10 @@ def table_readings(
     ):
         context.drop(cause, ~np.isnan(cells.values[:, rows]))
         cells.values[:, rows] = np.nan
-    _drop_invalid(sheet, columns, given, cells.values, context)
+    drop_invalid(sheet, columns, given, cells.values, context)
     if not options.duplicates:
         _check_rows_differ_in_time(sheet, columns, group, time_s, cells.values)
+    check_unused_flags(sheet, columns, given, cells.values)
     unused = [sheet.header[n] for n in columns.unused]
     if wordy := [name for name in unused if _should_hold_readings(name, heads)]:
         context.note(f"left out, since they hold no numbers: {some(wordy)}")
@@ -154,20 +156,6 @@ def _with_own_units(sheet: Sheet, columns: TableColumns, cells: CellNumbers) -> 
     return replace(cells, unit=unit, units=units)
 
 
-def _drop_invalid(
-    sheet: Sheet, columns: TableColumns, given: GivenColumns, values: Floats, context: ReadContext
-) -> None:
-    """Blank what the flags mark as invalid: a whole row, or the reading that the flag is for."""
-    for column, good in given.flags.items():
-        position, cells = sheet.factorize(column)
-        valid = set(map(_plain_flag, good))
-        is_invalid = np.array([_plain_flag(cell) not in valid for cell in cells])[position]
-        owner = owner_of(sheet, column, columns.values, list(given.flags))
-        flagged = values if owner is None else values[columns.values.index(owner)]  # a view
-        context.drop(f"invalid by {sheet.header[column]}", ~np.isnan(flagged[..., is_invalid]))
-        flagged[..., is_invalid] = np.nan
-
-
 def _not_measured(sheet: Sheet) -> Iterator[tuple[str, Bools]]:
     """Yield each source other than a measurement, as a cause for dropping, with its rows."""
     if sheet.has("source"):
@@ -175,11 +163,6 @@ def _not_measured(sheet: Sheet) -> Iterator[tuple[str, Bools]]:
         lowered = np.array([source.lower() for source in sources])
         for source in _NOT_MEASURED:
             yield f"{source}, not measured", (lowered == source)[position]
-
-
-def _plain_flag(cell: str) -> float | str:
-    """Make `1.0` the same flag as `1`, and `VALID` as `Valid`."""
-    return next(iter(loose_numbers([cell])), cell.casefold())
 
 
 def _check_rows_differ_in_time(
@@ -265,6 +248,6 @@ def _understanding(
         clauses.append(f"each column is one station's {heads[0].quantity or 'readings'}")
     else:
         clauses.append(f"readings = {names(columns.values)}")
-    if columns.unused:
-        clauses.append(f"other columns: {names(columns.unused)}")
+    if others := [n for n in columns.unused if sheet.header[n] or sheet.sample(n)]:
+        clauses.append(f"other columns: {names(others)}")
     return f"read as: {'; '.join(clauses)}"

@@ -18,7 +18,7 @@ from thinsense.city.readers.time_text import SPREADSHEET_DAYS, parse_times
 from thinsense.city.readers.timestamps import Timestamps, midnight_s
 from thinsense.city.times import DAY_S, HOUR_S
 
-_TIME_OF_DAY = re.compile(r"(?i)\d{1,2}(?::\d\d|h\d\d$|\.\d\d\.\d\d| ?[ap]m$)")
+_TIME_OF_DAY = re.compile(r"(?i)\d{1,2}(?::\d\d|h\d\d$|\.\d\d\.\d\d| ?[ap]m$|\d\d ?(?:utc|gmt|z)$)")
 _DOTTED_TIME = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _NUMERIC_TIME = re.compile(r"[2-7]\d{4}\.\d+|4\d{4}|\d{10}|\d{13}")
 """A spreadsheet's days, or Unix seconds or milliseconds."""
@@ -94,7 +94,7 @@ class TimeColumns:
             if clock is None or all(map(str.isdecimal, sheet.sample(clock))):
                 times = self._with_hours(sheet, times, context)
             else:
-                times = _with_time_of_day(sheet, times, clock)
+                times = _with_time_of_day(sheet, times, clock, context)
         # A day is the city's, whatever zone the file speaks of.
         return times if times.date_only.all() else with_stated_zone(sheet, times, context)
 
@@ -105,9 +105,12 @@ class TimeColumns:
         position, texts = sheet.factorize(main)
         time_format = context.options.time_format
         format_has_hour = re.search("%[HIX]", time_format or "")
-        if self.time_of_day is not None and format_has_hour and ":" not in "".join(texts):
-            columns.append(self.time_of_day)
-            position, pairs = combinations((position, texts), sheet.factorize(self.time_of_day))
+        clock = self.time_of_day
+        if clock is None and " " in (time_format or "") and " " not in "".join(texts):
+            clock = sheet.find_role("hour")
+        if clock is not None and format_has_hour and ":" not in "".join(texts):
+            columns.append(clock)
+            position, pairs = combinations((position, texts), sheet.factorize(clock))
             texts = [" ".join(pair).strip() for pair in pairs]
         times = parse_times(sheet, texts, time_format, day_first)
         _check_readable(sheet, texts, position, times, context)
@@ -205,9 +208,14 @@ def _most_varied(sheet: Sheet, columns: list[int]) -> list[int]:
     return [n for n in columns if 2 * distinct[n] > max(distinct.values())]
 
 
-def _with_time_of_day(sheet: Sheet, dates: Timestamps, column: int) -> Timestamps:
+def _with_time_of_day(
+    sheet: Sheet, dates: Timestamps, column: int, context: ReadContext
+) -> Timestamps:
     position, texts = sheet.factorize(column)
-    clocks = parse_times(sheet, [f"1970-01-01 {text}" for text in texts]).take(position)
+    with_colons = (re.sub(r"^(\d\d)(\d\d)(?!\d)", r"\1:\2", text) for text in texts)
+    clocks = parse_times(sheet, [f"1970-01-01 {text}" for text in with_colons])
+    _check_readable(sheet, texts, position, clocks, context)
+    clocks = clocks.take(position)
     time_of_day_s = np.where(clocks.date_only, np.nan, clocks.clock_s)
     offset_s = np.where(np.isnan(clocks.offset_s), dates.offset_s, clocks.offset_s)
     clock_s, columns = dates.clock_s + time_of_day_s, [*dates.columns, column]

@@ -64,12 +64,8 @@ def with_stated_zone(sheet: Sheet, times: Timestamps, context: ReadContext) -> T
     times = _with_zone_in_column(sheet, times)
     if times.timezone or not times.lack_offsets:
         return times
-    if (found := _UTC.search(_title(sheet))) and context.options.timezone not in ("UTC", "GMT"):
-        raise sheet.error(
-            f"says {found[0].strip()} above its header; give the zone of its times with "
-            f"--file-timezone, as in --file-timezone '{found[0].strip()}'"
-        )
     city_zone = context.timezone(None)
+    _check_zone_in_title(sheet, city_zone)
     if not city_zone:
         return times
     if _STANDARD_TIME.search(names):
@@ -83,6 +79,22 @@ def with_stated_zone(sheet: Sheet, times: Timestamps, context: ReadContext) -> T
             f"the zone of its times, as in --file-timezone UTC+1 or --file-timezone {city_zone}"
         )
     return times
+
+
+def _check_zone_in_title(sheet: Sheet, city_zone: str | None) -> None:
+    """Refuse to read times on the city's clock if the lines above the header speak of another."""
+    title = _title(sheet)
+    if (found := _UTC.search(title)) and city_zone not in ("UTC", "GMT"):
+        stated = found[0].strip().upper()
+        raise sheet.error(
+            f"says {stated} above its header; give the zone of its times with "
+            f"--file-timezone, as in --file-timezone '{stated}'"
+        )
+    if re.search(r"(?i)time[ _]?zone", title) and city_zone and city_zone not in title:
+        raise sheet.error(
+            "names a time zone above its header; give it as in --file-timezone UTC-7, "
+            f"or give --file-timezone {city_zone}"
+        )
 
 
 def _abbreviations(times: Timestamps, timezone: str) -> set[str]:

@@ -188,6 +188,38 @@ def test_the_declaration_that_was_used_is_printed_and_reads_the_same(save, load,
             [(EIGHT, "site", "no2", 5), (NINE, "site", "no2", 6)],
         ),
         (
+            hourly("time,no2,Gütekl", "T8,5,G", "T9,0,Y"),
+            "'Gütekl', which may mark invalid rows",
+            {"flag": {"Gütekl": "G"}},
+            [(EIGHT, "site", "no2", 5)],
+        ),
+        (
+            hourly("time,parameter,value,unit", "T8,O3,100,1", "T8,PM10,41,2"),
+            "cannot turn o3 from '1'",
+            {"rename": {"1": "ppb", "2": "ug/m3"}},
+            [(EIGHT, "site", "o3", 199.534), (EIGHT, "site", "pm10", 41)],
+        ),
+        (
+            "time,Validated,Provisional\n"
+            + "".join(f"2023-03-13 0{hour}:00,{hour},\n" for hour in range(4, 9))
+            + "2023-03-13 09:00,,9\n",
+            "may have readings in the column 'Validated'",
+            {"value_column": "Validated"},
+            [(f"2023-03-13T0{hour}:00+01:00", "site", "Validated", hour) for hour in range(4, 9)],
+        ),
+        (
+            "Time Zone: 0\n\n" + hourly("time,site,no2", "2023-03-13 07:00,elm,5"),
+            "names a time zone above its header",
+            {"file_timezone": "UTC"},
+            [(EIGHT, "elm", "no2", 5)],
+        ),
+        (
+            "Date (YYMMDD),Hour (HHMM),no2\n230313,0800,5\n",
+            "--time-format",
+            {"time_format": "%y%m%d %H%M"},
+            [(EIGHT, "site", "no2", 5)],
+        ),
+        (
             "2023-03-13 08:00:00 7 5\n2023-03-13 09:00:00 7 6\n",
             "name its columns with --columns",
             {"columns": ["date", "time", "moteid", "no2"]},
@@ -229,6 +261,23 @@ def test_what_is_not_plain_is_asked_and_the_answer_reads_it(
             [("site", "o3", 199.534)],
         ),
         (hourly("time,no2,DAILY_AQI_VALUE", "T8,5,43"), "data.csv", [("site", "no2", 5)]),
+        (hourly("time,no2,XCoord,Cloud Type,RECORD", "T8,5,1,2,3"), "a.csv", [("site", "no2", 5)]),
+        (
+            hourly("time,site,lane,no2", "T8,a,A,5", "T8,b,B,6"),
+            "data.csv",
+            [("a", "no2", 5), ("b", "no2", 6)],
+        ),
+        (
+            "Region:;CO\nState:;DF\nCode:;A1\nDate;Hora UTC;no2;o3;co\n2023/03/13;0700 UTC;5;;\n"
+            "2023/03/13;0700 UTC;5;6;1\n",
+            "data.csv",
+            [("site", "co", 1), ("site", "no2", 5), ("site", "o3", 6)],
+        ),
+        (
+            "Since;Latitude;Longitude\n1992-12-07;55.6;13.2\n\nDatum;Tid;X1\n2023-03-13;08:00;5\n",
+            "data.csv",
+            [("site", "X1", 5)],
+        ),
         (hourly("time,site,aqi", "T8,elm,9"), "data.csv", [("elm", "aqi", 9)]),
         ("Year,Month,Day,Hour (UTC),no2\n2023,3,13,7,5\n", "data.csv", [("site", "no2", 5)]),
         (hourly("Time (CET),no2", "T8,5"), "data.csv", [("site", "no2", 5)]),
