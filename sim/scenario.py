@@ -37,6 +37,7 @@ from thinsense.models.congestion.text import DEFAULT_ENCODER
 from thinsense.models.estimation.estimator import DEFAULT_ESTIMATOR
 from thinsense.planning.budgets import Budget
 from thinsense.planning.plan_file import Plan
+from thinsense.sim.dotted_keys import with_dotted_keys
 from thinsense.sim.model_choices import CongestionModelOrFolder, EstimatorOrFolder, name_of
 
 MAX_NODES = 1_000_000
@@ -44,8 +45,6 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 _NAME_CHARACTERS = "A-Za-z0-9_.-"
 _LONGEST_NAME = 40
-_KEYS_WITH_A_TYPE = {"model", "congestion", "publisher", "link", "policy", "payload", "supply"}
-"""Each of these keys takes a name alone as short for `{type: NAME}`."""
 
 NodeKind = Literal["air", "weather", "noise", "traffic", "loop"]
 
@@ -255,29 +254,12 @@ class Scenario(Settings):
         """Return a copy with some keys set as they would be in a file.
 
         Dots lead to what is nested, and a number picks from a list: `synthetic.nodes` and
-        `devices.0.link` are keys. A part that is named here as `module:Class` is imported.
+        `devices.0.link` are keys. Setting a `type`, as in `devices.0.link.type`, keeps only the
+        settings that differ from the old type's defaults. A part that is named here as
+        `module:Class` is imported.
         """
-        document = self.to_dict()
-        for dotted_key, value in values.items():
-            document = _with_value(document, dotted_key.split("."), value)
+        document = with_dotted_keys(self, self.to_dict(), values)
         return validated(Scenario, document, f"scenario {self.name}", from_user=True)
-
-
-def _with_value(holder: Any, path: list[str], value: Any) -> Any:
-    """Return a copy of a mapping or a list, with a value at this path of keys."""
-    if not path:
-        return value
-    key, *rest = path
-    if key.isdigit() and isinstance(holder, list | None):
-        items, number = list(holder or []), int(key)
-        member = items[number] if number < len(items) else None
-        items[number : number + 1] = [_with_value(member, rest, value)]
-        return items
-    mapping = holder if isinstance(holder, dict) else {}
-    member = mapping.get(key)
-    if key in _KEYS_WITH_A_TYPE and isinstance(member, str):
-        member = {"type": member}
-    return {**mapping, key: _with_value(member, rest, value)}
 
 
 def packaged() -> dict[str, Path]:

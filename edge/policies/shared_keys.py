@@ -1,7 +1,7 @@
 """Lets `periodic`, `delta` and `batch` be written with one another's keys.
 
-The three once shared one set of keys. So stored scenarios give each of them every key, and a sweep
-over a policy's `type` relies on each type to pass over the keys of the others.
+A sweep over a policy's `type` relies on each type to pass over the keys of the others, and a stored
+scenario may give each of them every key.
 """
 
 from typing import Annotated, Any, Self
@@ -59,7 +59,6 @@ class PolicyWithSharedKeys(Part):
     @model_serializer(mode="wrap")
     def _write(self, serialise: SerializerFunctionWrapHandler) -> Any:
         document = serialise(self) | self._unused
-        # `every: 1` says nothing, and would stop a change of `type` to a plug-in policy.
-        if document.get("every") == 1:
+        if document.get("every") == 1:  # which says nothing
             del document["every"]
         return document

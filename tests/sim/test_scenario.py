@@ -78,3 +78,19 @@ def test_a_python_tag_runs_nothing(tmp_path):
 def test_the_fail_option_splits_into_selector_start_and_duration(text, fault):
     assert parse_fault(text) == fault
     small_city(faults=[fault])
+
+
+@pytest.mark.parametrize(
+    ("key", "before", "after"),
+    [
+        ("link", {"type": "nbiot"}, {"type": "wifi"}),
+        ("link", {"type": "nbiot", "loss": "5%"}, {"type": "wired", "loss": "5%"}),
+        ("link", {"type": "wifi"}, {"type": "lorawan"}),
+        ("supply", {"type": "battery", "charge": "50%"}, {"type": "solar", "charge": "50%"}),
+        ("supply", {"type": "solar"}, {"type": "battery"}),
+    ],
+)
+def test_setting_a_type_gives_what_editing_the_file_would(key, before, after):
+    scenario = load_scenario(small_city(devices=[{key: before}]))
+    changed = scenario.with_values({f"devices.0.{key}.type": after["type"]})
+    assert changed.to_dict() == small_city(devices=[{key: after}]).to_dict()
