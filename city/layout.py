@@ -145,6 +145,15 @@ class Layout:
         """The group of each channel, as a position in `groups`."""
         return np.asarray(self.channels["group"])
 
+    @cached_property
+    def period_s(self) -> Ints:
+        """The length of each channel's slots."""
+        return np.array([grid.period_s for grid in self.grids])[self.group_of]
+
+    def stations_with(self, channels: Bools) -> Bools:
+        """Return which stations have any of the flagged channels."""
+        return np.asarray(np.bincount(self.station_of, channels) > 0)
+
     def per_channel(self, field: str) -> Any:
         """Return one field of `Quantity`, such as `low`, as an array over the channels."""
         return np.array([getattr(q, field) for q in self.quantities])[self.quantity_of]

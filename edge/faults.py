@@ -105,7 +105,7 @@ class Faults:
         }
         self.dead = self._channels_with("dead")
         self.distorted = self._channels_with("stuck", "drifting", "noisy")
-        self.cut_off = np.bincount(self._layout.station_of, self._channels_with("blackout")) > 0
+        self.cut_off = self._layout.stations_with(self._channels_with("blackout"))
         gateways = [active.target.gateways for active in self._active.values()]
         self.gateways_down = np.logical_or.reduce([self._no_target.gateways, *gateways])
 

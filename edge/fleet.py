@@ -160,7 +160,7 @@ class Fleet:
     def failed(self) -> Bools:
         """Return which nodes have an active fault."""
         faulty = (self.faults.dead | self.faults.distorted) & self.kept
-        return self._nodes_with(faulty) | self.faults.cut_off
+        return self.layout.stations_with(faulty) | self.faults.cut_off
 
     def totals(self) -> FleetTotals:
         """Return the meters, and counts of nodes by their state, for each kind of node."""
@@ -194,18 +194,15 @@ class Fleet:
                 columns[name] = np.where(layer.nodes, values, columns.get(name, np.nan))
         return pd.DataFrame(columns | self._readout.columns if meters else columns)
 
-    def _nodes_with(self, channels: Bools) -> Bools:
-        return np.asarray(np.bincount(self.layout.station_of, channels) > 0)
-
     def _follow_plan(self) -> None:
         """Work out again all that depends only on `kept` and `real`, if either is a new array."""
         if self.kept is self._followed_kept and self.real is self._followed_real:
             return
         self._followed_kept, self._followed_real = self.kept, self.real
-        self._retired: Bools = ~self._nodes_with(self.kept)
+        self._retired: Bools = ~self.layout.stations_with(self.kept)
         # Nobody meters a real device, so it is left out of the baseline too.
         self._baseline_sensing_j = np.add(*self.sensors.channel_j(~self.real))
-        self._baseline_idle_w = self.idle_w * self._nodes_with(~self.real)
+        self._baseline_idle_w = self.idle_w * self.layout.stations_with(~self.real)
         sending_share = ~self._retired / self.design.policies.send_every
         for layer in self.design.layers:
             layer.expect_load(sending_share)
@@ -216,7 +213,7 @@ class Fleet:
         on = self.kept & ~self.real & ~self.faults.dead & powered
         if (on != self._on).any():
             self._on = on
-            self._awake = self._nodes_with(on)
+            self._awake = self.layout.stations_with(on)
             self._sensing_j = self.sensors.channel_j(on)
 
     def _distorted(self, span: slice, truth: Floats, time_s: int) -> Floats:

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from thinsense.base.arrays import Bools, Floats
 from thinsense.base.notes import note, some
 from thinsense.base.seeds import stream
@@ -23,7 +21,7 @@ def audit_stations(
     """
     if not share:
         return ()
-    is_on = np.bincount(layout.station_of, kept) > 0
+    is_on = layout.stations_with(kept)
     working = layout.channels[(presence > _WORKING_PRESENCE) & ~is_on[layout.station_of]]
     quantities_of = working.groupby("station")["quantity"].agg(set).to_dict()
     candidates = layout.stations[layout.station_ids.isin(quantities_of)]

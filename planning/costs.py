@@ -88,7 +88,7 @@ def check_measure(measure: str, prices: Mapping[str, float]) -> None:
 
 def reading_costs(layout: Layout, slots_a_reading: Ints) -> Costs:
     """Return costs in readings a day, where each station reads one slot in `slots_a_reading`."""
-    slots_a_day = np.array([DAY_S / grid.period_s for grid in layout.grids])[layout.group_of]
+    slots_a_day = DAY_S / layout.period_s
     readings_a_day = slots_a_day / slots_a_reading[layout.station_of]
     return Costs([(np.arange(len(layout.channels)), readings_a_day)])
 

@@ -38,7 +38,7 @@ class Plan(Settings):
         audit: tuple[str, ...] = (),
     ) -> Self:
         """Return the plan that keeps these of a city's channels."""
-        is_on = np.bincount(layout.station_of, kept) > 0
+        is_on = layout.stations_with(kept)
         dropped = layout.channels[is_on[layout.station_of] & ~kept]
         drop = dropped.groupby("station", sort=False)["quantity"].agg(tuple).to_dict()
         return cls(keep=tuple(layout.station_ids[is_on]), drop=drop, audit=audit, about=about or {})

@@ -180,7 +180,7 @@ def _retired_stations(scenario: Scenario, layout: Layout, audited: Bools) -> lis
             "a core cannot retire real sensors by a budget; make a plan, and give that with --keep"
         )
     on = kept_channels(scenario.keep, layout, scenario.seed) | audited
-    return np.flatnonzero(np.bincount(layout.station_of, on) == 0).tolist()
+    return np.flatnonzero(~layout.stations_with(on)).tolist()
 
 
 def _reporting(devices: Devices) -> Reporting:

@@ -53,7 +53,7 @@ class SensorEnergy:
         # A node has one sensor of each model for each of its periods.
         node_and_period = layout.station_of * len(layout.grids) + layout.group_of
         self._sensor_of: Ints = pd.factorize(node_and_period * len(models) + model_of)[0]
-        self._period_s = np.array([grid.period_s for grid in layout.grids])[layout.group_of]
+        self._period_s = layout.period_s
         self._reading_j = np.array([sensor.reading for sensor in models])[model_of]
         self._running_j = np.array([sensor.power for sensor in models])[model_of] * self._period_s
 

@@ -118,10 +118,8 @@ class LorawanMac(LinkLayer):
         self._grids = [layout.grids[group] for group in own_groups]
         self._slot_ends_s = [0] * len(self._grids)
         """When the open slot of each of those grids ends."""
-        periods_s = np.array([grid.period_s for grid in layout.grids], float)
-        self._channel_period_s = periods_s[layout.group_of]
         self._shortest_period_s = np.full(len(self.nodes), np.inf)
-        np.minimum.at(self._shortest_period_s, layout.station_of, self._channel_period_s)
+        np.minimum.at(self._shortest_period_s, layout.station_of, layout.period_s)
 
         self._free_s = np.zeros(len(self.nodes))
         """When each node may transmit again, after the frames that are settled."""
@@ -227,7 +225,7 @@ class LorawanMac(LinkLayer):
         start_s = np.maximum(chosen_s, free_s) + queueing_s
 
         period_end_s = np.zeros(len(queue))
-        period_s = self._channel_period_s[queue.uplinks.channel]
+        period_s = self.context.layout.period_s[queue.uplinks.channel]
         period_end_s[queue.uplinks.uplink] = earliest_s + period_s
         fits = free_s + queueing_s < period_end_s
         until_s = np.maximum(period_end_s, start_s)

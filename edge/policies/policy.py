@@ -32,8 +32,7 @@ class Channels:
     @property
     def period_s(self) -> Ints:
         """The length of each channel's slots."""
-        periods_s = np.array([grid.period_s for grid in self.layout.grids])
-        return periods_s[self.layout.group_of[self.numbers]]
+        return self.layout.period_s[self.numbers]
 
     @property
     def is_angle(self) -> Bools:
