@@ -68,10 +68,6 @@ class Fleet:
         self.sensors = SensorEnergy(layout, sensors)
         self.supplies = Supplies(self.devices.supply)
         self.idle_w: Floats = self.devices.link.per_node(lambda link: link.idle)
-        self.kept = np.ones(len(layout.channels), bool)
-        """The channels that are not retired. To change them, assign a new array."""
-        self.real = ~self.kept
-        """The channels that real devices stand in for. To change them, assign a new array."""
 
         buffer = self.devices.buffer
         context = LinkContext(layout, topics, self.encoder, buffer, network, qos, seed)
@@ -96,16 +92,37 @@ class Fleet:
                 "use a battery instead"
             )
 
-        self._on = self.kept
+        self._kept = np.ones(len(layout.channels), bool)
+        self._real = np.zeros(len(layout.channels), bool)
+        self._follow_plan()
+        self._on = self._kept
         """The channels that read now: kept, simulated, not dead, and powered."""
         self._awake = np.ones(len(layout.stations), bool)
         """The nodes that have a channel on."""
         self._all_awake = np.ones(len(layout.channels), bool)
         self._sensing_j = self.sensors.channel_j(self._on)
-        self._followed_kept: Bools | None = None
-        self._followed_real: Bools | None = None
         self._sampled: list[tuple[slice, int, Floats]] = []
         """The channels, slot and true values of each `sample` in this step."""
+
+    @property
+    def kept(self) -> Bools:
+        """The channels that are not retired. To change them, assign an array."""
+        return self._kept
+
+    @kept.setter
+    def kept(self, channels: Bools) -> None:
+        self._kept = channels
+        self._follow_plan()
+
+    @property
+    def real(self) -> Bools:
+        """The channels that real devices stand in for. To change them, assign an array."""
+        return self._real
+
+    @real.setter
+    def real(self, channels: Bools) -> None:
+        self._real = channels
+        self._follow_plan()
 
     def new_baseline(self) -> Deployment:
         """Return a deployment on the same links, in which every node reports every slot."""
@@ -154,7 +171,6 @@ class Fleet:
 
     def retired(self) -> Bools:
         """Return which nodes have no channel that is kept."""
-        self._follow_plan()
         return self._retired
 
     def failed(self) -> Bools:
@@ -195,10 +211,7 @@ class Fleet:
         return pd.DataFrame(columns | self._readout.columns if meters else columns)
 
     def _follow_plan(self) -> None:
-        """Work out again all that depends only on `kept` and `real`, if either is a new array."""
-        if self.kept is self._followed_kept and self.real is self._followed_real:
-            return
-        self._followed_kept, self._followed_real = self.kept, self.real
+        """Work out all that depends only on `kept` and `real`."""
         self._retired: Bools = ~self.layout.stations_with(self.kept)
         # Nobody meters a real device, so it is left out of the baseline too.
         self._baseline_sensing_j = np.add(*self.sensors.channel_j(~self.real))
@@ -208,7 +221,6 @@ class Fleet:
             layer.expect_load(sending_share)
 
     def _update_what_is_on(self) -> None:
-        self._follow_plan()
         powered = self.supplies.powered[self.layout.station_of]
         on = self.kept & ~self.real & ~self.faults.dead & powered
         if (on != self._on).any():
