@@ -95,6 +95,11 @@ def year_angle(days: Any) -> Floats:
     return angle
 
 
+def day_type_of(weekday: Ints) -> Ints:
+    """Return 0 for Monday to Friday, 1 for Saturday and 2 for Sunday. Monday's `weekday` is 0."""
+    return np.maximum(weekday - _FRIDAY, 0)
+
+
 @cache
 def _holidays(region: str, year: int) -> frozenset[date]:
     import holidays
@@ -138,7 +143,7 @@ class LocalTime:
     @property
     def day_type(self) -> Ints:
         """0 for a working day, 1 for a Saturday, 2 for a Sunday or holiday."""
-        return np.maximum(self.weekday - _FRIDAY, 0)
+        return day_type_of(self.weekday)
 
     @property
     def season(self) -> Floats:

@@ -32,9 +32,10 @@ def kept_within(budget: Budget, model: Model, costs: Costs, baseline: Costs) -> 
     layout = model.layout
     ranker = ChannelRanker(model, costs)
     kept = np.zeros(len(layout.channels), bool)
-    weight = ranker.weights(~kept)
+    everything = np.ones(len(layout.channels), bool)
+    weight = ranker.weights(everything)
     kind_of = pd.factorize(layout.stations["kind"])[0][layout.station_of]
-    pools = [kind_of == kind for kind in np.unique(kind_of)] if budget.each_kind else [~kept]
+    pools = [kind_of == kind for kind in np.unique(kind_of)] if budget.each_kind else [everything]
     for pool in pools:
         allowance = parse_budget(budget.budget, budget.cost, baseline.total(pool))
         kept = ranker.within(costs.total(kept) + allowance, kept, weight, pool)

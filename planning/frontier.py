@@ -46,9 +46,7 @@ class ExpectedFrontier:
         return [self._point(kept) for kept in [self._nothing, *choices]]
 
     def kept_for(self, share: float) -> Bools:
-        """Return the channels that this share of the baseline's cost keeps on."""
-        if share >= 1:
-            return ~self._nothing
+        """Return the channels of the best stations that this share of the baseline's cost buys."""
         budgets = np.array([share * self._baseline_cost])
         choices = self._ranker.affordable(self._nothing, self._ranked_stations, budgets)
         return choices[0] if choices else self._nothing.copy()

@@ -15,7 +15,7 @@ from thinsense.city.recording import Recording
 from thinsense.city.selector import select
 from thinsense.city.sources import recording_of, with_reports
 from thinsense.city.synthetic import SyntheticCity
-from thinsense.city.times import DAY_S, format_time, parse_time
+from thinsense.city.times import DAY_S, format_date, format_time, parse_time
 from thinsense.city.views import in_use, seen_through
 from thinsense.core.settings import Live, Reporting, Setup
 from thinsense.edge.devices import Devices
@@ -104,7 +104,7 @@ def _start_s(scenario: Scenario, recording: Recording) -> int:
         start_s = recording.end_s - days * DAY_S
     if not recording.start_s <= start_s < recording.end_s:
         raise InputError(
-            f"the start {_date(start_s, recording)} lies outside the data, "
+            f"the start {format_date(start_s, recording.layout.timezone)} lies outside the data, "
             f"which covers {_dates_covered(recording)}; choose a --start within it"
         )
     return start_s
@@ -120,11 +120,10 @@ def _end_s(scenario: Scenario, recording: Recording, start_s: int) -> int | None
 
 
 def _dates_covered(recording: Recording) -> str:
-    return f"{_date(recording.start_s, recording)} to {_date(recording.end_s - 1, recording)}"
-
-
-def _date(time_s: int, recording: Recording) -> str:
-    return format_time(time_s, recording.layout.timezone).partition("T")[0]
+    timezone = recording.layout.timezone
+    first = format_date(recording.start_s, timezone)
+    last = format_date(recording.end_s - 1, timezone)
+    return f"{first} to {last}"
 
 
 def kept_channels(keep: str | Plan, layout: Layout, seed: int) -> Bools:

@@ -27,6 +27,7 @@ from thinsense.broker.protocol.fault_types import FaultType
 from thinsense.city.readers import PUBLISHERS, Publisher
 from thinsense.city.readers.options import TableOptions, is_declaration_file
 from thinsense.city.selector import Selector
+from thinsense.city.synthetic.sites import MAX_NODES
 from thinsense.city.times import DAY_S, parse_time
 from thinsense.core.settings import Live
 from thinsense.edge.energy.sensors import Sensor
@@ -40,7 +41,6 @@ from thinsense.planning.plan_file import Plan
 from thinsense.sim.dotted_keys import with_dotted_keys
 from thinsense.sim.model_choices import CongestionModelOrFolder, EstimatorOrFolder, name_of
 
-MAX_NODES = 1_000_000
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _NAME_CHARACTERS = "A-Za-z0-9_.-"

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from thinsense.base.errors import InputError, suggest
-from thinsense.base.progress import ProgressCallback
+from thinsense.base.progress import ProgressCallback, no_progress
 from thinsense.city.downloads import madrid, nyc
 from thinsense.city.downloads.transfer import Transfer, check_filled_table
 
@@ -28,7 +28,7 @@ def download(
     parts: Sequence[str] = (),
     mirror: str | None = None,
     force: bool = False,
-    on_progress: ProgressCallback = lambda task, share: None,
+    on_progress: ProgressCallback = no_progress,
 ) -> Path:
     """Fetch a public data set into a folder, and return that folder.
 

@@ -113,9 +113,9 @@ class SyntheticCity(Recording):
     def values(self, group: int, slots: range, columns: Ints | None = None) -> Floats:
         """Return a new float32 array of slots by channels. No reading is missing."""
         grid = self.layout.grids[group]
-        in_group = self.layout.groups[group].channels
-        positions = np.arange(in_group.stop - in_group.start) if columns is None else columns
-        channels = in_group.start + np.asarray(positions, np.int64)
+        in_group = self.layout.groups[group]
+        positions = np.arange(in_group.size) if columns is None else columns
+        channels = in_group.channels.start + np.asarray(positions, np.int64)
         values = np.empty((len(slots), len(channels)), np.float32)
         if not values.size:
             return values

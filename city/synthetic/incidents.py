@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from thinsense.base.arrays import Floats, Ints
+from thinsense.base.ranges import expand_ranges
 from thinsense.base.seeds import stream
 from thinsense.city.synthetic.climate import HOLIDAYS, TIMEZONE
 from thinsense.city.synthetic.demand import MEAN_DEMAND, usual_demand
@@ -78,14 +79,6 @@ def busy_times(rng: np.random.Generator, day: int, usual_count: float) -> Ints:
     return np.sort(hours_s + rng.integers(HOUR_S, size=len(hours_s)))
 
 
-def _expand_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
-    """Return every number in each `range(first, stop)`, as its range's position and itself."""
-    count = np.maximum(stop - first, 0)
-    position = np.arange(len(count)).repeat(count)
-    numbers_before = np.cumsum(count) - count
-    return position, np.arange(len(position)) + (first - numbers_before)[position]
-
-
 class Incidents:
     """The incidents on a road network, and the share of the speed that they take."""
 
@@ -134,7 +127,7 @@ class Incidents:
         remaining_m = tails["severity"] * _LONGEST_QUEUE_M
         for _ in range(_MOST_QUEUED_DETECTORS):
             first_feeder = self._first_feeder[tails["detector"]]
-            queue, feeder = _expand_ranges(first_feeder, self._first_feeder[tails["detector"] + 1])
+            queue, feeder = expand_ranges(first_feeder, self._first_feeder[tails["detector"] + 1])
             tails = tails[queue]
             tails["detector"] = self._feeders[feeder]
             gap_m = self._gap_m[tails["detector"]]
@@ -158,13 +151,13 @@ class Incidents:
             queues = queues[overlaps]
 
             # Pair each queue with its detector's columns, and then with the rows while it lasts.
-            queue, position = _expand_ranges(
+            queue, position = expand_ranges(
                 sorted_detectors.searchsorted(queues["detector"], "left"),
                 sorted_detectors.searchsorted(queues["detector"], "right"),
             )
             queues = queues[queue]
             column = order[position]
-            queue, row = _expand_ranges(
+            queue, row = expand_ranges(
                 times_s.searchsorted(queues["start_s"]),
                 times_s.searchsorted(queues["end_s"] + _DRAIN_S),
             )

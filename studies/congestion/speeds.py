@@ -9,7 +9,7 @@ import pandas as pd
 from thinsense.base.arrays import Floats, Ints
 from thinsense.base.errors import InputError
 from thinsense.city.recording import Recording
-from thinsense.city.times import to_datetimes
+from thinsense.city.times import format_date
 from thinsense.models.congestion.levels import hold_last, level_of, quartiles
 from thinsense.models.congestion.model import speeds_only
 
@@ -93,7 +93,7 @@ class Speeds:
     def dates(self, slots: Ints | slice = slice(None)) -> list[str]:
         """Return the dates of the first and the last of these slots."""
         ends_s = self.times_s[slots][[0, -1]]
-        return list(to_datetimes(ends_s, self.timezone).strftime("%Y-%m-%d"))
+        return [format_date(end_s, self.timezone) for end_s in ends_s.tolist()]
 
     def prepared(self, causal: bool) -> PreparedSpeeds:
         """Fill the gaps, standardise, and find the levels.

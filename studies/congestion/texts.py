@@ -49,19 +49,11 @@ def _period(times_s: Ints, timezone: str) -> str:
 def align(times_s: Ints, reports_s: Ints, before_s: int, after_s: int) -> tuple[Ints, Ints]:
     """Return, for each time, the first report in its window and the first beyond it.
 
-    This is the paper's two-pointer scan.
+    The paper's two-pointer scan finds the same.
     """
-    report_times_s = reports_s.tolist()
-    first = stop = 0
-    spans = []
-    for time_s in times_s.tolist():
-        while first < len(report_times_s) and report_times_s[first] < time_s - before_s:
-            first += 1
-        while stop < len(report_times_s) and report_times_s[stop] <= time_s + after_s:
-            stop += 1
-        spans.append((first, stop))
-    firsts, stops = np.array(spans).T
-    return firsts, stops
+    first = reports_s.searchsorted(times_s - before_s, "left")
+    stop = reports_s.searchsorted(times_s + after_s, "right")
+    return first, stop
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from thinsense.base.arrays import Bools, Floats, Ints
+from thinsense.base.ranges import expand_ranges
 from thinsense.models.congestion.areas import Areas
 from thinsense.models.congestion.outlook.relevance import TextProjection
 from thinsense.models.congestion.reports import EmbeddedReports
@@ -63,13 +64,13 @@ class ReportMatcher:
     def match(self, reports: EmbeddedReports, times_s: Ints) -> Matches:
         """Return the matches in the slots that start at these times."""
         first_slot = times_s.searchsorted(reports.time_s)
-        slot_count = times_s.searchsorted(reports.time_s + WINDOW_S, "right") - first_slot
+        stop_slot = times_s.searchsorted(reports.time_s + WINDOW_S, "right")
         is_relevant = self._projection.is_relevant(reports.embeddings)[reports.text]
-        current = np.flatnonzero(is_relevant & (slot_count > 0))
+        current = np.flatnonzero(is_relevant & (stop_slot > first_slot))
         report, detector, distance_m = self._pairs_in_reach(reports, current)
 
         # Each pair makes a candidate in every slot of its report's window.
-        pair, slot = _expand_ranges(first_slot[report], slot_count[report])
+        pair, slot = expand_ranges(first_slot[report], stop_slot[report])
         age_s = times_s[slot] - reports.time_s[report][pair]
         case = slot * len(self._positions_m) + detector[pair]
         remoteness = age_s / WINDOW_S + np.nan_to_num(distance_m[pair, 0] / RADIUS_M, nan=1)
@@ -99,13 +100,6 @@ class ReportMatcher:
         apart_m = reports.position_m[report, None] - self._positions_m.take(detector, 0)
         apart_m = apart_m.astype(np.float32)
         return report, detector, np.hypot(apart_m[..., 0], apart_m[..., 1])
-
-
-def _expand_ranges(first: Ints, count: Ints) -> tuple[Ints, Ints]:
-    """Return every member of some ranges of integers: which range it is in, and its value."""
-    owner = np.repeat(np.arange(len(count)), count)
-    step = np.arange(len(owner)) - np.repeat(np.cumsum(count) - count, count)
-    return owner, first[owner] + step
 
 
 def _least_remote(case: Ints, remoteness: Floats) -> tuple[Ints, Ints, Ints, Ints]:

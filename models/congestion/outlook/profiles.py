@@ -12,7 +12,7 @@ import numpy as np
 
 from thinsense.base.arrays import Floats, Ints
 from thinsense.base.records import StoredAs
-from thinsense.city.times import DAY_S, LocalTime
+from thinsense.city.times import DAY_S, HOUR_S, LocalTime, day_type_of
 
 # The four statistics that are kept for any time, in the order in which they are looked up.
 WEEKDAY_MEAN = 0
@@ -35,7 +35,6 @@ _FIRST_FAST_ROW = 7
 _FIRST_SLOW_ROW = 10
 _FIRST_SPREAD_ROW = 13
 _ROW_COUNT = 16
-_FRIDAY = 4
 
 
 @dataclass(kw_only=True)
@@ -115,8 +114,8 @@ class DailyProfiles:
 
 
 def _slot_of_day(time: LocalTime, period_s: int) -> Floats:
-    """The half second keeps a rounding error in the hour from giving the slot before."""
-    return (time.hour * 3600 + 0.5) // period_s
+    # The half second keeps a rounding error in the hour from giving the slot before.
+    return (time.hour * HOUR_S + 0.5) // period_s
 
 
 def _smoothed(speeds: Floats, reach_slots: int) -> Floats:
@@ -131,6 +130,6 @@ def _smoothed(speeds: Floats, reach_slots: int) -> Floats:
 
 def _rows(weekday: Ints) -> Ints:
     """Return the table's rows, by statistic and by these days of the week."""
-    day_type = np.maximum(weekday - _FRIDAY, 0)
+    day_type = day_type_of(weekday)
     first_rows = _FIRST_FAST_ROW, _FIRST_SLOW_ROW, _FIRST_SPREAD_ROW
     return np.array([weekday, *(first + day_type for first in first_rows)])
