@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from thinsense.base.arrays import Bools
+from thinsense.base.notes import note_reading
 from thinsense.base.progress import ProgressCallback, no_progress
 from thinsense.city.readers import ReadOptions, files_read, read
 from thinsense.city.readers.files import Data
@@ -48,6 +49,7 @@ def reproduce_dmf(
     folder = checked_folder(out, _TITLE, names, files_read(data, options=options), force)
     on_progress("Reading the data", 0)
     recording = read(data, options)
+    note_reading(recording.notes, recording.dropped)
     hours = HourlyReadings.of(recording)
     forward, random = protocols(hours)
     make_folder(folder)

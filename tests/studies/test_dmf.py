@@ -69,6 +69,14 @@ def test_the_command_reports_on_a_short_file_and_says_what_it_lacks(tmp_path):
         reproduce_dmf(tmp_path / "absent.csv", out)
 
 
+def test_the_study_says_what_the_reader_dropped(tmp_path, caplog):
+    table = town(days=3)
+    table.loc[:1, "value"] = 9000  # no air holds this much ozone
+    with pytest.raises(InputError, match="overlap for only"):
+        reproduce_dmf(table, tmp_path / "out")
+    assert "dropped from the data: 2 impossible value" in caplog.text
+
+
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "errors.csv").write_text("mine")
     with pytest.raises(InputError, match="holds other files"):
