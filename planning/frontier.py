@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from thinsense.base.arrays import Bools, Ints
 from thinsense.models.estimation.model import Model
 from thinsense.planning.costs import Costs
-from thinsense.planning.selection import ROUNDING_ALLOWANCE, ChannelRanker
+from thinsense.planning.selection import ChannelRanker
 
 _SHARES = np.array([0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, *np.arange(2, 11) / 10])
 """The budgets of the frontier's points. They are closest where the error falls fastest."""
@@ -41,7 +41,7 @@ class ExpectedFrontier:
 
     def points(self) -> list[FrontierPoint]:
         """Return the frontier, from no sensors to all that still work."""
-        budgets = _SHARES * self._baseline_cost * ROUNDING_ALLOWANCE
+        budgets = _SHARES * self._baseline_cost
         choices = self._ranker.affordable(self._nothing, self._ranked_stations, budgets)
         return [self._point(kept) for kept in [self._nothing, *choices]]
 

@@ -60,7 +60,7 @@ class Planner:
         if request.require:
             self._required = select(layout, request.require, request.seed)
         self._budget = np.inf
-        if request.budget:
+        if request.budget is not None:
             self._budget = parse_budget(request.budget, request.cost, baseline_cost)
         if costs.total(self._required) > self._budget:
             raise InputError(

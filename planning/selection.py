@@ -14,7 +14,7 @@ from thinsense.models.means import mean_of
 from thinsense.planning.costs import Costs
 from thinsense.planning.tiles import TileUncertainty
 
-ROUNDING_ALLOWANCE = 1 + 1e-9
+_ROUNDING_ALLOWANCE = 1 + 1e-9
 """A budget is stretched by this factor, so that rounding never refuses a cost that equals it."""
 
 _CONTEXT_NOISE = 0.4
@@ -99,7 +99,7 @@ class ChannelRanker:
                 fresh = self._gains(tile, kept, noise, weight)
                 gain[tile.units] += fresh - gains_by_tile[number]
                 gains_by_tile[number][:] = fresh
-            ruled_out |= spent + price > budget * ROUNDING_ALLOWANCE
+            ruled_out |= spent + price > budget * _ROUNDING_ALLOWANCE
             if ruled_out.all():
                 return
             unit = int(np.where(ruled_out, -np.inf, gain / np.maximum(price, _TINY)).argmax())
@@ -133,7 +133,8 @@ class ChannelRanker:
         def cost_up_to(last: int) -> float:
             return self._costs.total(rank <= last)
 
-        counts = {bisect.bisect_right(ranks, budget, key=cost_up_to) for budget in budgets}
+        limits = budgets * _ROUNDING_ALLOWANCE
+        counts = {bisect.bisect_right(ranks, limit, key=cost_up_to) for limit in limits}
         choices = (rank < count for count in sorted(counts))
         return [choice for choice in choices if choice.any()]
 

@@ -11,9 +11,11 @@ from thinsense.city.synthetic import SyntheticCity
 from thinsense.models.estimation.model import Model
 from thinsense.planning.audits import audit_stations
 from thinsense.planning.budgets import Budget
+from thinsense.planning.costs import Costs
+from thinsense.planning.frontier import ExpectedFrontier
 from thinsense.sim.playback.direct import run_direct
 from thinsense.sim.simulation import Simulation
-from thinsense.sim.training import resolve_for_model
+from thinsense.sim.training import joint_model, resolve_for_model
 
 CITY = small_city(
     **{
@@ -99,6 +101,20 @@ def test_shares_are_of_the_cost_of_reporting_every_slot(tmp_path):
     assert budgets.for_share(0.3).all()
     assert budgets.at_start(Budget(budget="30%", each_kind=True)).all()
     assert not budgets.at_start(Budget(budget="20%", each_kind=True)).all()
+
+
+def test_a_live_budget_buys_the_stations_that_cost_exactly_that():
+    model = joint_model(resolve_for_model(CITY))
+    stations = len(model.layout.stations)
+    costs = Costs([(model.layout.station_of, np.full(stations, 0.1))])
+    frontier = ExpectedFrontier(model, costs, baseline_cost=10)
+    kept = frontier.kept_for(0.03)  # in floats, three times 0.1 is over 0.3
+    assert model.layout.stations_with(kept).sum() == 3
+
+
+def test_an_empty_budget_is_refused_and_not_taken_for_no_limit():
+    with pytest.raises(thinsense.InputError, match="'' is not a budget"):
+        plan("")
 
 
 def test_planned_choices_beat_random_ones_and_the_papers():
