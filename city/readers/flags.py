@@ -42,7 +42,7 @@ def check_unused_flags(
     sheet: Sheet, columns: TableColumns, given: GivenColumns, values: Floats
 ) -> None:
     """Refuse a column that may mark some readings as invalid, until the user says what it means."""
-    has_reading = ~np.isnan(values).all(0)
+    has_reading = np.asarray(~np.isnan(values).all(0))
     for column in columns.unused:
         if "valid" in sheet.keys[column] and not given.values:
             _check_holds_no_readings(sheet, column, ~has_reading)

@@ -49,11 +49,10 @@ def _header_row(rows: _Rows, filled: list[int]) -> int:
         for n, count in enumerate(filled)
         if 2 * count > usual_filled or (count and not rows[n][0].strip(" "))
     ]
-    undated = [n for n in wide if not any(map(DATE_LIKE.match, rows[n]))]
-    numbers = {n: [bool(_BARE_NUMBER.match(cell)) for cell in rows[n]] for n in undated}
+    undated = [n for n in wide if not any(map(DATE_LIKE.match, set(rows[n])))]
     # No header lies below the last row that looks like data, unless there is no data at all.
     last_dated = max(set(wide) - set(undated), default=len(rows))
-    worded = [n for n in undated if n < last_dated and not all(numbers[n])]
+    worded = [n for n in undated if n < last_dated and not all(map(_BARE_NUMBER.match, rows[n]))]
     candidates = worded or undated[:1] or wide[:1]
     best = max(candidates, key=lambda n: (sum(map(is_known, rows[n])), filled[n], -n))
     if not any(_names_time(cell) or is_quantity(cell) for cell in rows[best]):
@@ -61,11 +60,14 @@ def _header_row(rows: _Rows, filled: list[int]) -> int:
         after_gap = (n for n in candidates if n > best and not filled[n - 1])
         best = next((n for n in after_gap if any(map(_names_time, rows[n]))), best)
 
-    numeric = (n for n in undated if 2 * sum(numbers[n]) > len(rows[n]))
-    first_numeric = next(numeric, best)
-    if first_numeric < best and sum(map(is_known, rows[best])) < 2:
-        return first_numeric  # a file with no header, or a header of detector numbers
-    return best
+    if sum(map(is_known, rows[best])) >= 2:
+        return best
+    # A row of numbers above it is a header of detector numbers, or starts a file with no header.
+    return next((n for n in undated if n < best and _is_mostly_numbers(rows[n])), best)
+
+
+def _is_mostly_numbers(cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(_BARE_NUMBER.match(cell)) for cell in cells) > len(cells)
 
 
 def _names_time(cell: str) -> bool:

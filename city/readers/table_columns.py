@@ -123,7 +123,7 @@ def has_values(sheet: Sheet, time: TimeColumns, given: GivenColumns | None = Non
 
 def _derived_columns(sheet: Sheet, values: list[int], has_station: bool) -> set[int]:
     """Return the columns of numbers that only sum up or describe the readings beside them."""
-    keys = set()
+    keys: set[str] = set()
     if not has_station and len(values) > 2:
         keys.update(SUMMARIES)
     if {sheet.keys[n] for n in values} - {"count", "speed"}:
