@@ -21,10 +21,10 @@ def column_channels(
     """Return what each column's name says of its readings. The rows say the rest."""
     names = [sheet.header[n] for n in columns.values]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise sheet.error(
-            f"has two columns named {repeated[0]!r}; rename one in the file, "
-            f"or leave them out with --ignore '{repeated[0]}'"
-        )
+        cure = "give the file one header row, with a different name for each column"
+        if len(set(names)) > 1:
+            cure += f", or leave these out with --ignore '{repeated[0]}'"
+        raise sheet.error(f"has two columns named {repeated[0]!r}; {cure}")
     named = [quantity_and_unit("temperature" if name == "T" else name) for name in names]
     is_one_value = len(names) == 1 and sheet.keys[columns.values[0]] in ROLES["value"]
 

@@ -65,7 +65,7 @@ class DataContents:
         for sheet in sheets(data, contents.passed_over):
             recognised = publishers.recognise(sheet)
             if recognised is None:
-                contents._add_table(unstack_times(sheet), context)
+                contents._add_table(sheet, context)
             elif (edition := recognised.match.edition) is None:
                 contents._add_published(recognised, context)
             elif edition.is_large:
@@ -110,7 +110,12 @@ class DataContents:
         if context.skips(sheet.span_s) and holds_quantities(sheet):
             self.has_skipped = True
             return
-        sheet, given = with_given_columns(sheet, context)
+        by_time = unstack_times(sheet)
+        has_day_rows = by_time is not sheet
+        sheet, given = with_given_columns(by_time, context)
+        if has_day_rows and not given.values:  # any other number is about the whole day
+            values = [n for n, name in enumerate(sheet.header) if name == "value"]
+            given = replace(given, values=values)
         is_our_forecast = sheet.has("horizonmin", "level")
         if is_our_forecast or not sheet.rows:
             self.passed_over.append(sheet.name)

@@ -11,10 +11,13 @@ from thinsense.city.readers.sheet import Sheet, check_rows
 
 _TIME_OF_DAY = re.compile(r"(?i)(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?(?: ?[-–] ?\d\d?:\d\d)?)")
 _HOUR = re.compile(r"(?i)(?:h|hr|hour|hora)[ _]?([01]?\d|2[0-4])")
+_HOURS = re.compile("|".join(rf"0?({n})[-_–]0?(?:{n + 1}|{(n + 1) % 24})" for n in range(24)))
+"""Matches `08_09` and `23-24`, with a group for the first hour."""
 _FORMS = (
     # The new column's name, the form of the old ones, and how many of those there must be.
     ("time of day", _TIME_OF_DAY, 3),
     ("hour", _HOUR, 12),  # H1 to H4 may be sensors
+    ("hour", _HOURS, 12),
 )
 
 
@@ -22,7 +25,7 @@ def unstack_times(sheet: Sheet) -> Sheet:
     """Return the sheet with a row for each time, if its columns are named like `08:00` or `H08`."""
     for time_name, form, least_columns in _FORMS:
         matches = enumerate(form.fullmatch(name) for name in sheet.header)
-        times = {column: found[1] for column, found in matches if found}
+        times = {column: "".join(found.groups("")) for column, found in matches if found}
         if len(times) >= least_columns:
             return _unstack(sheet, time_name, times)
     return sheet

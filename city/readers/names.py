@@ -60,7 +60,7 @@ _ALIASES = {
     "humidity": "rh hum relhum relativehumidity humedad humidite luftfeuchte luftfeuchtigkeit",
     "wind_speed": "ws wspd wspm wind windspd",
     "wind_direction": "wd wdir winddir",
-    "precipitation": "precip prcp rain rainfall precipitacion niederschlag",
+    "precipitation": "precip prcp rain rainfall rainfallamount precipitacion niederschlag",
     "radiation": "solar solarradiation globalradiation irradiance ghi",
     "noise": "laeq leq noiselevel soundlevel ruido bruit larm",
     "traffic": "trafficflow trafficvolume trafficintensity intensidad",

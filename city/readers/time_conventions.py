@@ -16,7 +16,10 @@ from thinsense.city.readers.time_text import parse_times
 from thinsense.city.readers.timestamps import Timestamps
 from thinsense.city.times import DAY_S, HOUR_S, zone
 
-_UTC = re.compile(r"(?i)(?<![a-z])(?:utc|gmt) ?(?:([-+]\d\d?):?(\d\d)?)?(?![a-z])")
+_UTC = r"(?:utc|gmt) ?(?:([-+]\d\d?):?(\d\d)?)?"
+_UTC_IN_NAME = re.compile(rf"(?i)(?<!o)(?!utch){_UTC}")
+"""Matches `Time (UTC+1)` and `DateUTC`, but not `Outcome date` or `Dutch time`."""
+_UTC_IN_TITLE = re.compile(rf"(?i)(?<![a-z]){_UTC}(?![a-z])")
 _STANDARD_TIME = re.compile(r"(?i)(?<![a-z])(?:lst|standard time)(?![a-z])")
 _ABBREVIATION = re.compile(r"(?<![A-Z])(?:[CEW]ES?T|[CEMP][SD]T|[BIJ]ST|AE[SD]T|MES?Z)(?![A-Z])")
 _END_IN_NAME = re.compile(r"\b(?:end|ending|until|fin|ende)\b|.\bto$")
@@ -55,7 +58,7 @@ def marks_end(sheet: Sheet, times: Timestamps, context: ReadContext) -> bool:
 def with_stated_zone(sheet: Sheet, times: Timestamps, context: ReadContext) -> Timestamps:
     """Give the times the zone that their column's name, or a column of zones, states."""
     names = " ".join(sheet.header[n] for n in times.columns)
-    if found := _UTC.search(names):  # as in `Time (UTC+1)`
+    if found := _UTC_IN_NAME.search(names):
         hours, minutes = found.groups("0")
         sign = -1 if hours.startswith("-") else 1
         times = _with_offset(times, int(hours) * HOUR_S + sign * int(minutes) * 60)
@@ -84,7 +87,7 @@ def with_stated_zone(sheet: Sheet, times: Timestamps, context: ReadContext) -> T
 def _check_zone_in_title(sheet: Sheet, city_zone: str | None) -> None:
     """Refuse to read times on the city's clock if the lines above the header speak of another."""
     title = _title(sheet)
-    if (found := _UTC.search(title)) and city_zone not in ("UTC", "GMT"):
+    if (found := _UTC_IN_TITLE.search(title)) and city_zone not in ("UTC", "GMT"):
         stated = found[0].strip().upper()
         raise sheet.error(
             f"says {stated} above its header; give the zone of its times with "

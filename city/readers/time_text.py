@@ -79,6 +79,7 @@ def parse_times(
 
     cells = cells.str.lower().str.replace("−", "-").str.replace("mär", "mar")
     cells = cells.str.replace(r"(/\d\d?/[12])\.(\d{3})\b", r"\1\2", regex=True)  # 13/03/2.023
+    cells = cells.str.replace(r"年(\d+)月(\d+)日 ?", r"-\1-\2 ", regex=True).str.rstrip()
     numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").to_numpy(float)
     is_compact = cells.str.match(_COMPACT_TIME)
     if 2 * np.count_nonzero(~np.isnan(numbers) & ~is_compact) > np.count_nonzero(cells != ""):

@@ -20,7 +20,7 @@ _SPELLINGS = {
     "mph": "mph mih",
     "kn": "kn kt kts knots",
     "°": "° o deg degree degrees degreescompass",
-    "mm": "mm lm2",
+    "mm": "mm lm2 millimetres millimeters",
     "cm": "cm",
     "in": "in inch inches",
     "W/m²": "wm2 wattsqmeter",
@@ -104,7 +104,7 @@ def conversion(quantity: str, unit: str, target: str) -> tuple[float, float]:
             return sizes[unit] / sizes[target], 0.0
     raise InputError(
         f"cannot turn {quantity} from {unit!r} into {target}; "
-        f"give its real unit, as in --unit '{quantity}={target}', or rename the column"
+        f"give its real unit with --unit '{quantity}=UNIT', or rename the column"
     )
 
 

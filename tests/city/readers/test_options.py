@@ -278,6 +278,14 @@ def test_what_is_not_plain_is_asked_and_the_answer_reads_it(
             "data.csv",
             [("site", "X1", 5)],
         ),
+        ("DateUTC,no2\n2023-03-13 07:00,5\n", "data.csv", [("site", "no2", 5)]),
+        (",no2\n2023年3月13日 8:00,5\n", "data.csv", [("site", "no2", 5)]),
+        (
+            f"date,{','.join(f'{n:02}_{n + 1:02}' for n in range(24))},Summe\n"
+            f"2023-03-13,{',' * 8}5{',' * 15},5\n",
+            "traffic.csv",
+            [("site", "traffic", 5)],
+        ),
         (hourly("time,site,aqi", "T8,elm,9"), "data.csv", [("elm", "aqi", 9)]),
         ("Year,Month,Day,Hour (UTC),no2\n2023,3,13,7,5\n", "data.csv", [("site", "no2", 5)]),
         (hourly("Time (CET),no2", "T8,5"), "data.csv", [("site", "no2", 5)]),
