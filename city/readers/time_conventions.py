@@ -17,7 +17,7 @@ from thinsense.city.readers.timestamps import Timestamps
 from thinsense.city.times import DAY_S, HOUR_S, zone
 
 _UTC = r"(?:utc|gmt) ?(?:([-+]\d\d?):?(\d\d)?)?"
-_UTC_IN_NAME = re.compile(rf"(?i)(?<!o)(?!utch){_UTC}")
+_UTC_IN_NAME = re.compile(rf"(?i)(?<!o)(?<!\bm)(?!utch){_UTC}")
 """Matches `Time (UTC+1)` and `DateUTC`, but not `Outcome date` or `Dutch time`."""
 _UTC_IN_TITLE = re.compile(rf"(?i)(?<![a-z]){_UTC}(?![a-z])")
 _STANDARD_TIME = re.compile(r"(?i)(?<![a-z])(?:lst|standard time)(?![a-z])")
@@ -58,7 +58,11 @@ def marks_end(sheet: Sheet, times: Timestamps, context: ReadContext) -> bool:
 def with_stated_zone(sheet: Sheet, times: Timestamps, context: ReadContext) -> Timestamps:
     """Give the times the zone that their column's name, or a column of zones, states."""
     names = " ".join(sheet.header[n] for n in times.columns)
-    if found := _UTC_IN_NAME.search(names):
+    found = _UTC_IN_NAME.search(names)
+    # `Time (GMT/BST)` is a local clock.
+    is_local = _ABBREVIATION.search(names) or "local" in names.lower()
+    if found and (found[1] or not is_local) and times.lack_offsets:
+        context.note(f"the times are in {found[0].strip().upper()}, as their column's name says")
         hours, minutes = found.groups("0")
         sign = -1 if hours.startswith("-") else 1
         times = _with_offset(times, int(hours) * HOUR_S + sign * int(minutes) * 60)
@@ -76,7 +80,8 @@ def with_stated_zone(sheet: Sheet, times: Timestamps, context: ReadContext) -> T
         year = pd.Timestamp(np.nanmedian(times.clock_s), unit="s").year
         seasons = (pd.Timestamp(year, month, 1, tz=city_zone) for month in (1, 7))
         return _with_offset(times, min(time.utcoffset().total_seconds() for time in seasons))
-    if (stated := _ABBREVIATION.findall(names)) and _abbreviations(times, city_zone) - set(stated):
+    stated = _ABBREVIATION.findall(names)
+    if stated and _abbreviations(times, city_zone) - {*stated, *re.findall("GMT", names)}:
         raise sheet.error(
             f"says {stated[0]} in its header, which the city's clock does not always show; give "
             f"the zone of its times, as in --file-timezone UTC+1 or --file-timezone {city_zone}"

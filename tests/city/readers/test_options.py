@@ -401,6 +401,12 @@ def test_in_a_folder_an_option_is_for_the_files_that_it_fits(save):
     assert recording.layout.stations["latitude"].tolist() == [40.4]
 
 
+def test_a_name_with_gmt_and_bst_is_a_local_clock(load, rows):
+    text = "Time (GMT/BST),no2\n2023-01-13 08:00,5\n2023-07-13 08:00,5\n"
+    times = [time for time, *_ in rows(load(text, timezone="Europe/London"))]
+    assert times == ["2023-01-13T08:00+00:00", "2023-07-13T08:00+01:00"]
+
+
 def test_local_standard_time_has_no_summer_time(load, rows):
     ((time, *_),) = rows(load("Time (LST),no2\n2023-07-13 08:00,5\n"))
     assert time == "2023-07-13T09:00+02:00"
