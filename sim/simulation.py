@@ -10,7 +10,6 @@ import pandas as pd
 import simpy
 
 from thinsense.base.arrays import Floats
-from thinsense.base.errors import InputError
 from thinsense.base.progress import ProgressCallback, no_progress
 from thinsense.broker.protocol.messages import (
     MAX_TEXT_CHARS,
@@ -57,11 +56,6 @@ class Simulation:
     def __init__(self, resolved: ResolvedScenario) -> None:
         """Build the fleet and schedule its faults. A scenario that cannot run is refused here."""
         scenario, layout = resolved.scenario, resolved.layout
-        if scenario.is_real_city:
-            raise InputError(
-                "this scenario's sensors are all real; "
-                "start it with `thinsense core`, or name some in live.nodes"
-            )
         self.resolved = resolved
         self.scenario = scenario
         """The resolved scenario, with the live commands so far."""

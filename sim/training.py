@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from thinsense.base.documents import validated
+from thinsense.base.errors import InputError
 from thinsense.base.parts import Part
 from thinsense.base.progress import ProgressCallback, no_progress
 from thinsense.city.layout import Layout
@@ -23,6 +24,11 @@ from thinsense.sim.scenario import Scenario
 
 def resolve_for_model(scenario: Scenario) -> ResolvedScenario:
     """Read or make the scenario's city. If it names a trained model, it has that one's channels."""
+    if scenario.is_real_city:
+        raise InputError(
+            "this scenario's sensors are all real; "
+            "start it with `thinsense core`, or name some in live.nodes"
+        )
     folder = folder_of(scenario.model)
     return resolve_scenario(scenario, stored_layout(folder) if folder else None)
 

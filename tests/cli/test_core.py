@@ -99,6 +99,12 @@ def test_a_name_that_a_real_city_lacks_is_refused_before_anything_connects(value
     assert not (tmp_path / "runs").exists()
 
 
+def test_a_real_city_is_not_simulated_and_no_synthetic_one_is_made_for_it(caplog):
+    with pytest.raises(library.InputError, match="all real; start it with `thinsense core`"):
+        library.run(library.Scenario(model="model", live={}), port=0)
+    assert not caplog.messages
+
+
 def test_runs_in_one_second_have_a_folder_each():
     with (
         run_folder(None, "a") as first,
