@@ -8,8 +8,9 @@ SOURCE := api base broker city cli core dashboards edge models planning sim stud
 run: setup
 	$(BIN)/thinsense run
 
+# Two workers fill two cores, so each keeps to one thread.
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check

@@ -37,9 +37,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session", autouse=True)
 def model_cache(tmp_path_factory):
     """Tests share their trained models with each other, and never with the user."""
-    os.environ["THINSENSE_CACHE"] = os.environ.get("THINSENSE_TEST_CACHE") or str(
-        tmp_path_factory.mktemp("cache")
-    )
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["THINSENSE_CACHE"] = os.environ.get("THINSENSE_TEST_CACHE") or str(shared / "cache")
 
 
 @pytest.fixture
