@@ -18,9 +18,9 @@ from thinsense.models.congestion.model import CongestionModel, Forecaster
 from thinsense.models.congestion.reports import report_rows
 from thinsense.models.congestion.text import Encoder
 from thinsense.models.congestion.trials import forecast_span
+from thinsense.models.estimation.hiding import retired
 from thinsense.models.estimation.imputer import Imputer
 from thinsense.models.estimation.model import Model
-from thinsense.models.estimation.trials import retired
 
 PERIOD_S = 300
 HORIZONS = (1, 6, 12)

@@ -1,41 +1,30 @@
-"""The joint model's accuracy and fault detection on real data. docs/estimation.md has the figures.
+"""The joint model in outages of a day, with a tenth kept, and on faulty sensors.
 
-python benchmarks/estimation.py DATA_FOLDER [--year 2023]
+python benchmarks/estimation.py DATA_FOLDER [--only madrid pems-bay] [--tuning]
+
+docs/estimation.md has the protocols and the figures.
 """
 
-import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from protocols import SCORED, USED, arguments, bay_spans, completed, well_covered, years
 
 import thinsense
-from thinsense.city.quantities import POLLUTANTS
 from thinsense.city.recording import Frame, StoredRecording
-from thinsense.city.times import DAY_S, parse_time
-from thinsense.city.views import subset
-from thinsense.models.estimation.imputer import Imputer
+from thinsense.city.times import DAY_S
+from thinsense.models.estimation.checks import Checker
+from thinsense.models.estimation.hiding import outages, retired
 from thinsense.models.estimation.model import Model
-from thinsense.models.estimation.trials import beside_peers, mae_ratio, outages, play, retired
+from thinsense.models.estimation.trials import mae_ratio
 from thinsense.planning.costs import Costs
 from thinsense.planning.selection import ChannelRanker
 
-SCORED = ["no2", "o3", "pm10", "temperature", "humidity", "wind_speed", "radiation", "traffic"]
-USED = [*POLLUTANTS, "temperature", "humidity", "wind_speed", "radiation", "traffic"]
 DAY, WEEK = 24, 168  # in hourly slots
 MONTH_S = 30.44 * DAY_S
 MOST_MISSING = 0.1
 """A fault is injected only into a week with fewer gaps than this."""
-
-
-def well_covered(recording, quantities, *spans):
-    """Return the channels that have over half their readings in every span."""
-    kept = recording.layout.channels["quantity"].isin(quantities).to_numpy()
-    for span in spans:
-        presence = [(~np.isnan(frame.values)).mean(0) for frame in recording.window(*span)]
-        kept = kept & (np.concatenate(presence) > 0.5)
-    return subset(recording, kept)
 
 
 def accuracy(name, recording, train, test, scored):
@@ -49,16 +38,23 @@ def accuracy(name, recording, train, test, scored):
     ranker = ChannelRanker(model, Costs([(np.arange(count), np.ones(count))]))
     weight = ranker.weights(layout.channels["quantity"].isin(scored).to_numpy())
     tenth = ranker.within(count / 10, np.zeros(count, bool), weight)
-    for task, hide in (("outages", outages(layout)), ("a tenth kept", retired(layout, tenth))):
-        scores = beside_peers(model, recording, [test], hide)
+    tasks = {
+        "outages": [outages(layout, seed) for seed in range(3)],
+        "a tenth kept": [retired(layout, tenth)],
+    }
+    for task, hidings in tasks.items():
+        scores = Checker(model, recording, train, test).scores(hidings)
         coverage = np.average(scores["coverage"], weights=scores["readings"])
         scores = scores.loc[scored]
-        ours, peers = mae_ratio(scores), mae_ratio(scores.assign(mae=scores["peers_mae"]))
+        ours, peers, regression = (
+            mae_ratio(scores.assign(mae=scores[column]))
+            for column in ("mae", "peers_mae", "least_squares_mae")
+        )
         print(
             f"{task}: MAE ratio {ours:.3f}, peers {peers:.3f} ({ours / peers:.2f} of theirs), "
-            f"in band {coverage:.1%}"
+            f"least squares {regression:.3f}, in band {coverage:.1%}"
         )
-        table = scores[["mae", "peers_mae", "calendar_mae", "coverage"]].T
+        table = scores[["mae", "peers_mae", "least_squares_mae", "calendar_mae", "coverage"]].T
         print(table.to_string(float_format="{:.3g}".format))
     print("kept:", ", ".join(layout.channels["station"][tenth].unique()))
     return model
@@ -66,8 +62,7 @@ def accuracy(name, recording, train, test, scored):
 
 def flagged(model, frame, span):
     """Say which of a frame's readings the model distrusts."""
-    windows = play(Imputer(model), StoredRecording(model.layout, [frame]), [span])
-    return np.vstack([estimates.flags for _, _, estimates in windows]) > 0
+    return completed(model, StoredRecording(model.layout, [frame]), span).flags > 0
 
 
 def inject(fault, layout, truth, flagged_before, width, rng):
@@ -104,8 +99,8 @@ def fault_detection(model, recording, test, seed=0):
     """Print the alarms on the data as it is, and how many injected faults are flagged in time."""
     layout, rng = recording.layout, np.random.default_rng(seed)
     (frame,) = recording.window(*test)
-    windows = play(Imputer(model), recording, [test], outages(layout))
-    width = np.nanmean(np.vstack([band.high - band.low for _, _, band in windows]), 0)
+    band = completed(model, recording, test, outages(layout))
+    width = np.nanmean(band.high - band.low, 0)
     before = flagged(model, frame, test)
     raised = (before[1:] & ~before[:-1]).sum()
     alarms = raised / len(layout.stations) / ((test[1] - test[0]) / MONTH_S)
@@ -124,33 +119,24 @@ def fault_detection(model, recording, test, seed=0):
         print(f"{fault}: {caught.mean():.1%} of {len(caught)} flagged within a day;", by_quantity)
 
 
-def years(first, stop):
-    """Return the span from the start of one year in Madrid to the start of another."""
-    return tuple(parse_time(f"{year}-01-01", "Europe/Madrid") for year in (first, stop))
-
-
-def main():
-    """Run the benchmark on Madrid and PEMS-BAY."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--year", type=int, default=2023, help="the test year; two before it train")
-    arguments = parser.parse_args()
-    madrid, year = thinsense.read(arguments.data / "madrid"), arguments.year
-
+def madrid(data, tuning):
+    """Train on two years of Madrid, and score the next."""
+    year = 2022 if tuning else 2023
     train, test = years(year - 2, year), years(year, year + 1)
-    city = well_covered(madrid, USED, train, test)
+    city = well_covered(thinsense.read(data / "madrid"), USED, train, test)
     model = accuracy(f"Madrid {year}", city, train, test, SCORED)
     fault_detection(model, city, test)
 
-    train, test = years(2019, 2020), years(2020, 2021)
-    city = well_covered(madrid, USED, train, test)
-    accuracy("Madrid 2020, from 2019 alone", city, train, test, SCORED)
 
-    bay = thinsense.read(arguments.data / "pems-bay")
-    split_s = bay.start_s + 42 * DAY_S
-    train, test = (bay.start_s, split_s), (split_s, split_s + 42 * DAY_S)
-    accuracy("PEMS-BAY, from six weeks", bay, train, test, ["speed"])
+def pems_bay(data, tuning):
+    """Train on six weeks of PEMS-BAY, and score the next six."""
+    bay = thinsense.read(data / "pems-bay")
+    accuracy("PEMS-BAY, from six weeks", bay, *bay_spans(bay, tuning), ["speed"])
 
+
+STUDIES = {"madrid": madrid, "pems-bay": pems_bay}
 
 if __name__ == "__main__":
-    main()
+    chosen = arguments(__doc__, STUDIES)
+    for study in chosen.only:
+        STUDIES[study](chosen.data, chosen.tuning)

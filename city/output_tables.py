@@ -54,7 +54,10 @@ def _written_header(path: Path) -> str:
 CONVERTED = table_kind(
     "a table from `data convert`", "time,(station,quantity,value|text,latitude,longitude)"
 )
-FILLED = table_kind("a table from `fill`", "time,station,quantity,value,source,low,high(,reading)?")
+FILLED = table_kind(
+    "a table from `fill`",
+    "time,station,quantity,value,source,low,high(,reading)?(,mean)?(,chance_over)?",
+)
 FORECASTS = table_kind(
     "a table from `congestion predict`",
     "time,horizon_min,area,level,p_low,p_moderate,p_high,p_severe",

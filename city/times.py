@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from thinsense.base.arrays import Floats, Ints
+from thinsense.base.arrays import Bools, Floats, Ints
 from thinsense.base.durations import DAY_S as DAY_S
 from thinsense.base.durations import HOUR_S as HOUR_S
 from thinsense.base.durations import WEEK_S as WEEK_S
@@ -137,7 +137,7 @@ class LocalTime:
                     weekday[day == number] = _SUNDAY
         return cls(day, second / HOUR_S, weekday)
 
-    def __getitem__(self, rows: slice) -> "LocalTime":
+    def __getitem__(self, rows: slice | Ints | Bools) -> "LocalTime":
         return LocalTime(self.day[rows], self.hour[rows], self.weekday[rows])
 
     @property

@@ -62,15 +62,16 @@ def parse_pairs(items: list[str] | None, name: str) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in parts}
 
 
-def parse_numbers(items: list[str] | None, name: str) -> dict[str, float]:
-    """Read pairs whose values are numbers, none of them negative."""
+def parse_numbers(items: list[str] | None, name: str, signed: bool = False) -> dict[str, float]:
+    """Read pairs whose values are numbers. Unless they are `signed`, none may be negative."""
     text = ",".join(items or [])
-    refusal = InputError(f"{name} takes NAME=NUMBER, with no number under zero, not {text!r}")
+    rule = "" if signed else ", with no number under zero"
+    refusal = InputError(f"{name} takes NAME=NUMBER{rule}, not {text!r}")
     try:
         numbers = {key: float(value) for key, value in parse_pairs(items, name).items()}
     except ValueError:
         raise refusal from None
-    if not all(number >= 0 for number in numbers.values()):
+    if not (signed or all(number >= 0 for number in numbers.values())):
         raise refusal
     return numbers
 

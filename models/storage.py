@@ -14,12 +14,13 @@ from thinsense.base.files import replacing
 from thinsense.base.fingerprints import sha256_of
 from thinsense.base.outputs import Kind, check_folder
 
-FORMAT = 1
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 ESTIMATION = "dmf"
 """The `kind` of a model from `train`, whichever its estimator is."""
 CONGESTION = "congestion"
 """The `kind` of a model from `congestion train`."""
+FORMATS = {ESTIMATION: 2, CONGESTION: 1}
+"""The format in which each kind is written. All earlier ones open too."""
 _KIND_NAMES = {ESTIMATION: "a model from `train`", CONGESTION: "a model from `congestion train`"}
 _DAMAGE = OSError, ValueError, KeyError, TypeError, IndexError, safetensors.SafetensorError
 """What reading a damaged model can raise."""
@@ -53,7 +54,7 @@ def save_model(
     # the old weights, which wait under another name.
     with replacing(folder / _DESCRIPTION) as new_description, replacing(weights) as new_weights:
         save_arrays(new_weights, arrays)
-        head = {"format": FORMAT, "kind": kind, "sha256": sha256_of(new_weights)}
+        head = {"format": FORMATS[kind], "kind": kind, "sha256": sha256_of(new_weights)}
         new_description.write_text(json.dumps({**head, **description}, ensure_ascii=False), "utf-8")
         if weights.exists():
             weights.replace(folder / _set_aside(sha256_of(weights)))
@@ -85,9 +86,10 @@ def describe_model(folder: Path, kind: str) -> dict[str, Any]:
     """Return what `model.json` holds, if it describes a model of this kind in a known format."""
     with _reading(folder):
         description: dict[str, Any] = json.loads((folder / _DESCRIPTION).read_bytes())
-        if description["format"] != FORMAT:
+        stored_format = description["format"]
+        if stored_format not in range(1, FORMATS.get(description.get("kind", kind), 0) + 1):
             raise InputError(
-                f"the model {folder} has format {description['format']}, not {FORMAT}; "
+                f"the model {folder} has format {stored_format}, which this release does not know; "
                 "upgrade thinsense"
             )
         if description["kind"] != kind:

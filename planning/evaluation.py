@@ -13,11 +13,12 @@ from thinsense.city.times import DAY_S
 from thinsense.models.congestion.interface import DEFAULT_METHOD
 from thinsense.models.congestion.model import CongestionModel
 from thinsense.models.congestion.trials import congestion_trial
+from thinsense.models.estimation.hiding import retired
 from thinsense.models.estimation.imputer import Imputer
 from thinsense.models.estimation.model import Model
 from thinsense.models.estimation.relative_error import relative_error
 from thinsense.models.estimation.scoring import ErrorScores, ErrorSums
-from thinsense.models.estimation.trials import Span, by_quantity, retired, trial
+from thinsense.models.estimation.trials import Span, by_quantity, trial
 from thinsense.planning.selection import ChannelRanker
 
 # Every choice on a frontier gets a trial, so these limits bound the time that a plan takes.

@@ -73,7 +73,9 @@ class Planner:
         request, recording = self._request, self._recording
         after_s, until_s = span
         held_out_s = held_out_start_s(recording, after_s, until_s)
-        model = Model.fit(recording, after_s, held_out_s, "joint", request.seed, on_progress)
+        model = Model.fit(
+            recording, after_s, held_out_s, "joint", request.seed, on_progress, live_only=True
+        )
         ranker = ChannelRanker(model, self._costs, request.by == "station", request.spare)
 
         on_progress("Choosing", 0)

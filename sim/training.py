@@ -91,7 +91,7 @@ def _trained_estimator(
     def fit() -> Model:
         history = resolved.history_s, resolved.start_s
         seed = resolved.scenario.seed
-        return Model.fit(resolved.recording, *history, estimator, seed, on_progress)
+        return Model.fit(resolved.recording, *history, estimator, seed, on_progress, live_only=True)
 
     return cached_model(("estimator", *_cache_key(resolved, estimator)), fit)
 

@@ -10,8 +10,9 @@ from thinsense.models.congestion.model import CongestionModel, Forecaster, Forec
 from thinsense.models.congestion.reports import report_rows
 from thinsense.models.congestion.scoring import CongestionScores
 from thinsense.models.congestion.text import Encoder
+from thinsense.models.estimation.hiding import Hiding
 from thinsense.models.estimation.imputer import Imputer
-from thinsense.models.estimation.trials import Hiding, Span, play
+from thinsense.models.estimation.trials import Span, play
 
 _WINDOW_CASES = 50_000
 """Slots times modelled detectors in one window, which bounds the memory that a forecast takes."""

@@ -8,7 +8,9 @@ from thinsense.base.arrays import Floats, Ints
 from thinsense.base.progress import ProgressCallback
 from thinsense.city.times import LocalTime
 from thinsense.models.estimation.calendar import bins_for, calendar_values, fit_calendar, spread_of
+from thinsense.models.estimation.scales import inverse_transform, powers, transform
 from thinsense.models.estimation.series import SeriesIndex, fill_from_series
+from thinsense.models.estimation.spans import extended
 from thinsense.models.estimation.timeline import History
 
 LEAST_SPREAD = 1e-6
@@ -40,10 +42,11 @@ def fit_baseline(history: History, on_progress: ProgressCallback) -> Baseline:
     layout = history.layout
     baseline = Baseline([], [])
     for n, (group, series) in enumerate(zip(layout.groups, SeriesIndex(layout).of, strict=True)):
-        local = history.timelines[n].local
+        local, period_s = history.timelines[n].local, group.grid.period_s
         calendars, spreads = [], []
         for columns, values in history.chunks(n):
-            calendars.append(fit_calendar(values, local, bins_for(group.grid.period_s)))
+            whole = _extended(values, series[columns], powers(layout, n)[columns], local, period_s)
+            calendars.append(fit_calendar(whole, local, bins_for(period_s)))
             spreads.append(spread_of(values - calendar_values(calendars[-1], local)))
             done = group.channels.start + columns[-1] + 1
             on_progress("Fitting calendars", done / len(layout.channels))
@@ -53,3 +56,15 @@ def fit_baseline(history: History, on_progress: ProgressCallback) -> Baseline:
         baseline.calendar.append(calendar)
         baseline.spread.append(np.maximum(spread, LEAST_SPREAD))
     return baseline
+
+
+def _extended(
+    values: Floats, series: Ints, power: Floats, local: LocalTime, period_s: int
+) -> Floats:
+    """Give short channels the whole span, so that all calendars are of the same days."""
+    is_missing = np.isnan(values)
+    if not is_missing.any():
+        return values
+    no_shift = np.zeros_like(power)
+    whole = extended(transform(values, power, no_shift), series, power < 1, local, period_s)
+    return np.where(is_missing, inverse_transform(whole, power, no_shift), values)

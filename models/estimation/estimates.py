@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thinsense.base.arrays import Bools, Floats
+from thinsense.models.estimation.distribution import mean_value
 from thinsense.models.estimation.flags import DRIFTING, Flags
 
 SOURCES = ("measured", "estimated", "held", "distrusted")
 MEASURED, ESTIMATED, HELD, DISTRUSTED = range(len(SOURCES))
-
-_MEDIAN_WEIGHT, _EDGE_WEIGHT = 0.63, 0.185
-"""Pearson and Tukey's rule for a mean, from the median and the 5th and 95th percentiles."""
 
 
 class Held(NamedTuple):
@@ -55,8 +53,7 @@ class Estimates:
     @property
     def mean(self) -> Floats:
         """About the mean of each value, for sums over skewed channels. An estimate is a median."""
-        mean = _MEDIAN_WEIGHT * self.value + _EDGE_WEIGHT * (self.low + self.high)
-        return np.where(np.isnan(self.low), self.value, mean)
+        return mean_value(self.value, self.low, self.high)
 
     @property
     def for_forecasts(self) -> Floats:

@@ -5,7 +5,7 @@ the bounds of each quantity, storage and checkpoints are handled for it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, cast
 
@@ -82,6 +82,18 @@ class TrainedEstimator(ABC, Generic[State]):
 
         A slot's estimate must not depend on later slots, nor on where windows are cut.
         """
+
+    def smooth(self, windows: Iterable[Sequence[Observed]], state: State) -> list[list[Band]]:
+        """Return the bands of consecutive windows, for which later readings may be used too.
+
+        `fill` calls this. An estimator that overrides it should also override `reads_ahead`.
+        """
+        return [self.estimate(window, state) for window in windows]
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether `smooth` uses later readings."""
+        return False
 
     def new_state(self, cold_start: bool) -> State:
         """Return the state before the first window: a dataclass of arrays, or by default None.

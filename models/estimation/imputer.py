@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from thinsense.models.estimation.timeline import Timeline
 class Imputer:
     """Completes consecutive windows of readings with a model's estimates.
 
-    It never looks ahead, so the windows may be of any length.
+    `advance` never looks ahead, so the windows may be of any length.
     """
 
     def __init__(self, model: Model, cold_start: bool = False) -> None:
@@ -32,6 +32,7 @@ class Imputer:
         self.model = model
         self._cold_start = cold_start
         self._circular = np.asarray(model.layout.per_channel("circular"))
+        self._identities = model.identities
         self._state = model.trained.new_state(cold_start)
         if not (self._state is None or dataclasses.is_dataclass(self._state)):
             raise InputError(
@@ -66,7 +67,29 @@ class Imputer:
         model = self.model
         held = held or [None] * len(frames)
         window = [self._observe(frame, quiet) for frame, quiet in zip(frames, held, strict=True)]
-        bands = model.trained.estimate(window, self._state)
+        return self._completed(frames, held, window, model.trained.estimate(window, self._state))
+
+    def smooth(self, windows: Iterable[Sequence[Frame]]) -> Iterator[list[Estimates]]:
+        """Take all the windows of a recording, and yield their values with later readings used."""
+        taken = []
+
+        def observed() -> Iterator[list[Observed]]:
+            for frames in windows:
+                taken.append((frames, [self._observe(frame, None) for frame in frames]))
+                yield taken[-1][1]
+
+        bands = self.model.trained.smooth(observed(), self._state)
+        for (frames, window), found in zip(taken, bands, strict=True):
+            yield self._completed(frames, [None] * len(frames), window, found)
+
+    def _completed(
+        self,
+        frames: Sequence[Frame],
+        held: Sequence[Held | None],
+        window: Sequence[Observed],
+        bands: list[Band],
+    ) -> list[Estimates]:
+        model = self.model
         if model.trained.check_output:
             bands = checked_bands(model.method, model.components.layout, window, bands)
         return [self._combine(*parts) for parts in zip(frames, held, window, bands, strict=True)]
@@ -122,4 +145,4 @@ class Imputer:
             np.copyto(high, held_high, where=is_held)
         no_reading = np.full_like(value, np.nan)
         estimates = Estimates(value, low, high, calendar, flags, no_reading, is_held)
-        return estimates.with_readings(readings, trusted)
+        return self._identities[n].enforced(estimates.with_readings(readings, trusted))

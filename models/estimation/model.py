@@ -24,6 +24,7 @@ from thinsense.models.estimation.estimator import (
     EstimatorChoice,
     TrainedEstimator,
 )
+from thinsense.models.estimation.identities import Identities
 from thinsense.models.estimation.joint.estimator import TrainedJoint
 from thinsense.models.estimation.plausible import Plausible
 from thinsense.models.estimation.timeline import History
@@ -85,6 +86,11 @@ class Model:
             spreads.append(self.components.first(n, spread[None])[0])
         return Plausible.of(self.layout, np.hstack(calendar_ranges), np.concatenate(spreads))
 
+    @cached_property
+    def identities(self) -> list[Identities]:
+        """For each group, the channels that are parts of another, as NO2 is of NOx."""
+        return [Identities(self.layout, n) for n in range(len(self.layout.groups))]
+
     def prepare(self) -> None:
         """Do now what would otherwise hold up the first estimate."""
         self.trained.prepare()
@@ -98,11 +104,14 @@ class Model:
         estimator: EstimatorChoice = DEFAULT_ESTIMATOR,
         seed: int = 0,
         on_progress: ProgressCallback = no_progress,
+        *,
+        live_only: bool = False,
     ) -> "Model":
         """Train on the readings that became known in `(after_s, until_s]`, in Unix seconds.
 
         `estimator` is a name, a mapping of `type` and settings, or an instance. A name of the
-        form `module:Class` must have been allowed with `thinsense.allow_parts`.
+        form `module:Class` must have been allowed with `thinsense.allow_parts`. With `live_only`,
+        training is quicker, and `fill` may then not be able to use later readings.
         """
         part = ESTIMATORS.create(estimator)
         if until_s - after_s < LEAST_HISTORY_S:
@@ -111,7 +120,7 @@ class Model:
                 f"{LEAST_HISTORY_S // DAY_S} are needed; give more data, or start later"
             )
         variables = ComponentRecording(recording, Components(recording.layout))
-        history = History(variables, after_s, until_s)
+        history = History(variables, after_s, until_s, live_only=live_only)
         baseline = fit_baseline(history, on_progress)
         weights = checked_weights(part.type, part.fit(history, baseline, seed, on_progress))
         return cls(recording.layout, part, flatten(baseline) | weights)

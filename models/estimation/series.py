@@ -6,7 +6,11 @@ import numpy as np
 
 from thinsense.base.arrays import Floats, Ints
 from thinsense.city.layout import Layout
+from thinsense.models.estimation.calendar import spread_of
 from thinsense.models.means import mean_of
+
+_PRIOR_CROSS, _PRIOR_SQUARE = 8, 10
+"""Before any data, a channel follows its peers with a slope of 0.8, as if from ten readings."""
 
 
 class SeriesSums(NamedTuple):
@@ -58,3 +62,26 @@ def fill_from_series(values: Floats, series: Ints, fallback: float) -> None:
         known = (series == n) & ~unknown
         typical = values[..., known].mean(-1, keepdims=True) if known.any() else fallback
         values[..., (series == n) & unknown] = typical
+
+
+def fill_from_peers(z: Floats, series: Ints) -> tuple[Floats, Floats]:
+    """Return `z` with its gaps filled, and the error of such a filling for each channel.
+
+    A gap is filled by regressing the channel on the mean of the others of its series.
+    """
+    members = members_of(series)
+    live, known = ~np.isnan(z), np.nan_to_num(z)
+    total_of_others = (known @ members) @ members.T - known
+    live_others = (live @ members) @ members.T - live
+    others = np.nan_to_num(SeriesSums(total_of_others, live_others).mean)
+    cross = (known * others).sum(0) + _PRIOR_CROSS
+    square = (live * others * others).sum(0) + _PRIOR_SQUARE
+    guess = (others * (cross / square)).astype(np.float32)
+    error = spread_of(z - guess)
+    fill_from_series(error, series, 1)
+    return np.where(live, z, guess), error
+
+
+def members_of(series: Ints) -> Floats:
+    """Return a matrix by channel and series, with 1 where the channel belongs to the series."""
+    return np.asarray((series[:, None] == np.unique(series)).astype(np.float32))

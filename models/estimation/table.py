@@ -1,14 +1,17 @@
 """Estimates as the table that users get, from `fill` and in a run's folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from thinsense.base.arrays import Ints
+from thinsense.base.arrays import Floats, Ints
 from thinsense.city.layout import Layout
 from thinsense.city.recording import readings_table
+from thinsense.models.estimation.distribution import chance_over
 from thinsense.models.estimation.estimates import SOURCES, Estimates
+from thinsense.models.estimation.model import Model
 
 
 def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]]) -> pd.DataFrame:
@@ -33,3 +36,19 @@ def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]
         "reading": np.concatenate([part.reading for part in parts], axis=None),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def means(model: Model, filled: Sequence[tuple[int, Ints, Estimates]]) -> Floats:
+    """Return the mean of each row of `estimates_table`. An angle keeps its value."""
+    layout, parts = model.layout, []
+    for group, _, estimates in filled:
+        is_angle = layout.per_channel("circular")[layout.groups[group].channels]
+        as_means = replace(estimates, value=np.where(is_angle, estimates.value, estimates.mean))
+        parts.append(model.identities[group].enforced(as_means).value)
+    return np.concatenate(parts, axis=None)
+
+
+def chances(table: pd.DataFrame, levels: Mapping[str, float]) -> Floats:
+    """Return each row's chance of being over its quantity's level, or NaN if that has none."""
+    level = table["quantity"].map(dict(levels)).to_numpy(np.float32)
+    return chance_over(level, *table[["value", "low", "high"]].to_numpy(np.float32).T)

@@ -1,7 +1,7 @@
 """The times of consecutive slots, and a history to train on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,8 @@ class History:
     recording: Recording
     after_s: int
     until_s: int
+    live_only: bool = field(default=False, kw_only=True)
+    """Whether the model will never read ahead, so that training for that can be skipped."""
 
     @property
     def layout(self) -> Layout:

@@ -1,20 +1,19 @@
 """Runs a model over a recording with some readings hidden, and scores it on those."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from thinsense.base.arrays import Bools
 from thinsense.base.errors import InputError
 from thinsense.base.records import flatten
-from thinsense.base.seeds import stream
-from thinsense.city.layout import Layout
 from thinsense.city.recording import Frame, Recording
 from thinsense.city.times import DAY_S, HOUR_S
 from thinsense.models.estimation.estimates import Estimates
 from thinsense.models.estimation.exceedances import Exceedances
+from thinsense.models.estimation.hiding import Hiding
 from thinsense.models.estimation.imputer import Imputer
 from thinsense.models.estimation.model import Model
 from thinsense.models.estimation.peers import Peers, PeerWeights
@@ -23,8 +22,6 @@ from thinsense.models.estimation.timeline import Timeline
 
 Span = tuple[int, int]
 """The times `(after_s, until_s]`."""
-Hiding = Callable[[int, Timeline], Bools]
-"""Says, for a group and some of its slots, which readings are hidden."""
 
 HELD_OUT_SHARE = 0.2
 """The share of the data that is kept from training, to score a model on."""
@@ -32,12 +29,8 @@ _MOST_HELD_OUT_SLOTS = 9000
 """This is a little over a year of hours, which has every season."""
 LEAST_DATA_S = 7 * DAY_S - HOUR_S
 """A week, even the one in which the clocks go forward."""
-OUTAGE_SHARE = 0.2
-"""The chance that a station is silent on a day of a trial."""
 _WINDOW_VALUES = 400_000
 """About how many readings are estimated at once, which bounds the memory used."""
-_SEED_RANGE = 1 << 32
-"""Days before 1970 are negative, and a seed must not be."""
 
 
 def held_out_start_s(recording: Recording, after_s: int, until_s: int) -> int:
@@ -53,44 +46,37 @@ def held_out_start_s(recording: Recording, after_s: int, until_s: int) -> int:
     return until_s - held_out_s // HOUR_S * HOUR_S
 
 
-def retired(layout: Layout, kept: Bools) -> Hiding:
-    """Hide every channel that is not kept, at all times."""
-
-    def hide(group: int, timeline: Timeline) -> Bools:
-        return np.tile(~kept[layout.groups[group].channels], (len(timeline), 1))
-
-    return hide
-
-
-def outages(layout: Layout, seed: int = 0, share: float = OUTAGE_SHARE) -> Hiding:
-    """Hide each station on each local day with the probability `share`."""
-
-    def silent_stations(day: int) -> Bools:
-        return stream(seed, "outages", day % _SEED_RANGE).random(len(layout.stations)) < share
-
-    def hide(group: int, timeline: Timeline) -> Bools:
-        days, day_of = np.unique(timeline.local.day, return_inverse=True)
-        silent = np.array([silent_stations(day) for day in days.tolist()])
-        station_of = layout.station_of[layout.groups[group].channels]
-        return np.asarray(silent[:, station_of][day_of])
-
-    return hide
-
-
 def play(
-    imputer: Imputer, recording: Recording, spans: Sequence[Span], hide: Hiding | None = None
+    imputer: Imputer,
+    recording: Recording,
+    spans: Sequence[Span],
+    hide: Hiding | None = None,
+    causal: bool = True,
+    on_window: Callable[[int], None] = lambda until_s: None,
 ) -> Iterator[tuple[Frame, Timeline, Estimates]]:
-    """Yield each group's true readings, their times and their estimates, a window at a time."""
+    """Yield each group's true readings, their times and their estimates, a window at a time.
+
+    Unless it is `causal`, an estimate may use the later readings of its span too. `on_window` is
+    called with the end of each window as it is read.
+    """
     layout = recording.layout
     values_per_s = sum(group.size / group.grid.period_s for group in layout.groups)
     window_s = max(int(_WINDOW_VALUES / values_per_s), 1)
-    for after_s, until_s in spans:
+    waiting: deque[tuple[list[Frame], list[Timeline]]] = deque()
+
+    def heard(after_s: int, until_s: int) -> Iterator[list[Frame]]:
         for first_s in range(after_s, until_s, window_s):
-            truth = recording.window(first_s, min(first_s + window_s, until_s))
+            last_s = min(first_s + window_s, until_s)
+            truth = recording.window(first_s, last_s)
             timelines = [Timeline.of(layout, frame.group, frame.slots) for frame in truth]
-            heard = [_heard(*pair, hide) for pair in zip(truth, timelines, strict=True)]
-            completed = imputer.advance(heard)
-            for frame, timeline, estimates in zip(truth, timelines, completed, strict=True):
+            waiting.append((truth, timelines))
+            yield [_heard(*pair, hide) for pair in zip(truth, timelines, strict=True)]
+            on_window(last_s)
+
+    for span in spans:
+        windows = heard(*span)
+        for completed in map(imputer.advance, windows) if causal else imputer.smooth(windows):
+            for frame, timeline, estimates in zip(*waiting.popleft(), completed, strict=True):
                 if frame.slots:
                     yield frame, timeline, estimates
 
@@ -107,13 +93,14 @@ def trial(
     spans: Sequence[Span],
     hide: Hiding,
     limits: Exceedances | None = None,
+    causal: bool = True,
 ) -> ErrorScores:
     """Play the spans with some readings hidden, and score them as a run would.
 
     A reading that the model distrusts, or that no sensor could give, is no truth to score against.
     """
     scores = ErrorScores(recording.layout)
-    for frame, timeline, estimates in play(imputer, recording, spans, hide):
+    for frame, timeline, estimates in play(imputer, recording, spans, hide, causal):
         channels = recording.layout.groups[frame.group].channels
         plausible = imputer.model.plausible.holds(channels, frame.values)
         sound = plausible & np.isnan(estimates.reading)
@@ -143,9 +130,10 @@ def beside_peers(
     spans: Sequence[Span],
     hide: Hiding,
     limits: Exceedances | None = None,
+    causal: bool = True,
 ) -> pd.DataFrame:
     """Return a model's errors by quantity, with the peer estimate's MAE on the same readings."""
-    scores = by_quantity(trial(Imputer(model), recording, spans, hide, limits))
+    scores = by_quantity(trial(Imputer(model), recording, spans, hide, limits, causal))
     # The peers' scatter sets only the width of their bands, which are not scored here.
     weights = PeerWeights([np.ones_like(spread) for spread in model.baseline.spread])
     peers = Model(model.layout, Peers(), flatten(model.baseline) | flatten(weights))

@@ -28,8 +28,34 @@ def trained(tmp_path_factory):
     return folder / "model", result.stdout
 
 
-def test_training_ends_with_held_out_errors_beside_both_baselines(trained):
-    assert re.search(r"joint +peers +calendar", trained[1]) and "hourly > 200" in trained[1]
+def test_training_ends_with_three_checks_beside_their_best_rivals(trained):
+    for title in ("Gaps of one to six", "one day in five", "closed throughout", "hourly > 200"):
+        assert title in trained[1]
+    assert len(re.findall(r"joint +in band +best rival +its MAE +calendar", trained[1])) == 3
+
+
+def test_a_check_with_nothing_to_score_says_so(tmp_path):
+    is_early = HISTORY["time"] < "2026-02-20"
+    moved = HISTORY.assign(station=HISTORY["station"].astype(str) + np.where(is_early, "", "b"))
+    moved[is_early | (HISTORY["time"] > "2026-02-27")].to_csv(tmp_path / "moved.csv", index=False)
+    printed = command("train", "moved.csv", "--model", "peers", "-o", "m", cwd=tmp_path).stdout
+    assert printed.count("no readings to score") == 3 and "Not checked" in printed
+
+
+def test_fill_takes_its_options_and_replaces_its_own_wider_table(trained, tmp_path):
+    given = LATER[LATER["time"].dt.hour != 9]
+    given.to_csv(tmp_path / "later.csv", index=False)
+    arguments = "fill", trained[0], "later.csv", "--causal", "--mean", "-o", "filled.csv"
+    for over in ("no2=40", "no2=40,temperature=-2"):
+        assert command(*arguments, "--over", over, cwd=tmp_path).returncode == 0
+    filled = pd.read_csv(tmp_path / "filled.csv")
+    assert list(filled)[-2:] == ["mean", "chance_over"]
+    assert set(filled.dropna(subset="chance_over")["quantity"]) == {"no2", "temperature"}
+    live = thinsense.fill(trained[0], given, causal=True)
+    np.testing.assert_allclose(filled["value"], live["value"], rtol=1e-4, atol=1e-3)
+    assert (
+        len(thinsense.read(tmp_path / "filled.csv").table()) == (live["source"] == "measured").sum()
+    )
 
 
 def test_fill_gives_every_channel_at_its_own_times_and_changes_nothing_measured(trained, tmp_path):
@@ -50,19 +76,19 @@ def test_fill_gives_every_channel_at_its_own_times_and_changes_nothing_measured(
     assert estimated["value_true"].between(estimated["low"], estimated["high"]).mean() > 0.75
 
 
-def test_cutting_off_the_future_changes_no_estimate(trained):
+def test_cutting_off_the_future_changes_no_causal_estimate(trained):
     given = LATER[~LATER["station"].isin(["air-1", "traffic-2"])]
-    whole = thinsense.fill(trained[0], given)
-    early = thinsense.fill(trained[0], given[given["time"] < "2026-03-03"])
+    whole = thinsense.fill(trained[0], given, causal=True)
+    early = thinsense.fill(trained[0], given[given["time"] < "2026-03-03"], causal=True)
     pd.testing.assert_frame_equal(early, whole[whole["time"] < "2026-03-03"], rtol=1e-4, atol=1e-3)
 
 
-def test_live_and_fill_give_the_same_estimates(trained, tmp_path):
+def test_live_and_a_causal_fill_give_the_same_estimates(trained, tmp_path):
     city = {"nodes": 16, "mix": {"air": 3, "weather": 2, "traffic": 2, "noise": 1}}
     run = run_direct(small_city(synthetic=city, model=str(trained[0]), duration="2d"), tmp_path)
     live, filled = (
         table.sort_values(KEYS)
-        for table in (run.readings(), thinsense.fill(trained[0], run.folder))
+        for table in (run.readings(), thinsense.fill(trained[0], run.folder, causal=True))
     )
     assert (
         live["source"].tolist() == filled["source"].tolist()

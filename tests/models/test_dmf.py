@@ -72,7 +72,10 @@ def test_an_estimator_beats_the_calendar_on_later_days(model):
                     / np.abs(calendar - frame.values)[:, mine].mean()
                 )
     assert len(ratios) >= 3
-    assert np.mean(ratios) == 1 if model.method == "calendar" else np.mean(ratios) < 1
+    if model.method == "calendar":  # NO2 is moved where it would pass NOx
+        assert np.mean(ratios) == pytest.approx(1, abs=0.02)
+    else:
+        assert np.mean(ratios) < 0.98
 
 
 def test_a_saved_model_is_json_and_safetensors_and_gives_the_same(model, tmp_path):
@@ -89,7 +92,7 @@ def test_a_damaged_or_newer_model_is_named(tmp_path):
     (tmp_path / "weights.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="damaged"):
         Model.load(tmp_path)
-    (tmp_path / "model.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "model.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(InputError, match="upgrade"):
         Model.load(tmp_path)
 

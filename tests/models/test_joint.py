@@ -9,10 +9,11 @@ from thinsense.city.recording import Frame, StoredRecording
 from thinsense.city.synthetic import SyntheticCity
 from thinsense.city.times import DAY_S, parse_time
 from thinsense.models.estimation.flags import FAULTS
+from thinsense.models.estimation.hiding import outages
 from thinsense.models.estimation.imputer import Imputer
 from thinsense.models.estimation.joint.gaussian import Gaussian
 from thinsense.models.estimation.model import Model
-from thinsense.models.estimation.trials import beside_peers, mae_ratio, outages
+from thinsense.models.estimation.trials import beside_peers, mae_ratio
 
 START_S = parse_time("2026-05-04", "Europe/Madrid")
 TRAIN, TEST = (START_S - 42 * DAY_S, START_S), (START_S, START_S + 7 * DAY_S)

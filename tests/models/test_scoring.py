@@ -13,6 +13,7 @@ from thinsense.city.recording import Frame, StoredRecording
 from thinsense.models.congestion.scoring import CongestionScores
 from thinsense.models.estimation.estimates import Estimates
 from thinsense.models.estimation.exceedances import Exceedances
+from thinsense.models.estimation.hiding import outages, retired
 from thinsense.models.estimation.imputer import Imputer
 from thinsense.models.estimation.model import Model
 from thinsense.models.estimation.relative_error import relative_error, usual_spreads
@@ -21,8 +22,6 @@ from thinsense.models.estimation.timeline import Timeline
 from thinsense.models.estimation.trials import (
     beside_peers,
     by_quantity,
-    outages,
-    retired,
     trial,
 )
 

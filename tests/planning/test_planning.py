@@ -30,9 +30,9 @@ CITY = small_city(
 def train_once():
     fit, models = Model.fit, {}
 
-    def once(recording, *arguments):
+    def once(recording, *arguments, **options):
         key = recording.fingerprint, arguments[:3]
-        return models.get(key) or models.setdefault(key, fit(recording, *arguments))
+        return models.get(key) or models.setdefault(key, fit(recording, *arguments, **options))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Model, "fit", once)

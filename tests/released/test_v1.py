@@ -51,7 +51,7 @@ def sent(readings):
 
 def test_the_model_fills_as_it_did(v1):
     before = pd.read_csv(v1 / "filled.csv", parse_dates=["time"])
-    now = thinsense.fill(v1 / "model", v1 / "later.csv")
+    now = thinsense.fill(v1 / "model", v1 / "later.csv", causal=True)
     both = before.merge(now, on=KEYS, suffixes=("_before", ""))
     assert len(both) == len(before) == len(now)
     assert set(both.query("source == 'estimated'")["station"]) == {"weather-4", "loop-4"}

@@ -1,47 +1,36 @@
-"""One small network for all channels, which corrects the Gaussian's estimate and sets its band.
+"""One small network for all channels, which corrects an estimate and sets its band.
 
 The network does not output a correction of its own. It outputs a weight for each of several
-candidate corrections, such as the channel's mean error over the last day.
+candidate corrections, such as the channel's mean error over the last day. Those are its first
+inputs. The next is the estimate itself, and the rest describe the situation.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 
 from thinsense.base.arrays import Floats, Ints
 from thinsense.base.records import StoredAs
-from thinsense.city.times import DAY_S, HOUR_S, LocalTime
 from thinsense.models.estimation.estimator import Z_90
-from thinsense.models.estimation.joint.tracker import GaussianEstimates
 from thinsense.models.networks import new_layers, seeded
 
 if TYPE_CHECKING:
     import torch
 
-_FEATURES = 29
-_CANDIDATES = 15
-"""The first features are the candidate corrections."""
-_SIGNED = _CANDIDATES + 1
-"""Those and the expected value change sign when a sample is mirrored."""
 _HIDDEN = 64
 
-_MOST_CANDIDATE = 8
-"""A candidate correction is clipped to this many standard deviations."""
-_LEAST_SIZE, _LEAST_PEER_SIZE = 0.2, 0.3
-"""These are added to the sizes of errors, which may be zero, before their logarithm is taken."""
-_MOST_AGE_DAYS = 10
-_FRESH_S = (2 * HOUR_S, HOUR_S / 4)
-"""Two features fall from 1 to 0 over these spans of silence."""
 _LEAST_LOG_REACH, _MOST_LOG_REACH = -8, 5
-"""The band's reach is that of the Gaussian, times a power of two within these."""
+"""The band's reach is that of a normal error, times a power of two within these."""
 
 _BATCH = 1024
-_MOST_UPDATES, _MOST_PASSES = 4000, 12
+_MOST_PASSES = 4
 _LEAST_UPDATES = 50
 """With samples for fewer updates than this, the network is left as the identity."""
-_PEAK_RATE, _WARM_UP_SHARE, _WEIGHT_DECAY = 8e-3, 0.1, 0.3
+_PEAK_RATE, _WARM_UP_SHARE = 8e-3, 0.1
+_TOTAL_DECAY = 1500
+"""The weight decay times the updates, so that few samples are held back more than many."""
 _EMBEDDING_SD = 0.1
 _TAIL = 0.05
 """The share of true values that should fall on each side of the band."""
@@ -50,39 +39,12 @@ _BAND_WEIGHT = 0.6
 _PROGRESS_UPDATES = 100
 
 
-def features(estimates: GaussianEstimates, local: LocalTime, relative_width: Floats) -> Floats:
-    """Return the corrector's inputs, with a row for each estimate.
+class NetworkSize(NamedTuple):
+    """How many inputs a network has, and the most updates that it is trained for."""
 
-    `relative_width` is the channel's spread at that time, over its spread at all times.
-    """
-    expected, sd = estimates.expected, estimates.sd
-    recent, peers = estimates.recent, estimates.peers
-    candidates = [
-        recent.errors,
-        recent.slopes * expected,
-        (recent.trends - expected) * sd,
-        np.where(peers.live > 0, peers.value - expected, 0),
-        peers.error,
-        expected * sd / 2,
-    ]
-    angle = (local.hour * np.pi / 12).astype(np.float32)
-    # The small offsets and divisors only bring each of these to about zero mean and unit size.
-    conditions = [
-        np.arcsinh(expected),
-        np.log(sd) + 1,
-        np.log1p(peers.live) - 1.5,
-        peers.live == 0,
-        np.log(peers.error_size + _LEAST_PEER_SIZE),
-        *np.log(recent.sizes + _LEAST_SIZE),
-        np.log(np.minimum(recent.age_s / DAY_S, _MOST_AGE_DAYS)) / 3,
-        *(np.exp(-recent.age_s / span_s) for span_s in _FRESH_S),
-        np.sin(angle)[estimates.row],
-        np.cos(angle)[estimates.row],
-        (local.day_type > 0)[estimates.row],
-        np.log(relative_width),
-    ]
-    scaled = (np.vstack(candidates) / sd).clip(-_MOST_CANDIDATE, _MOST_CANDIDATE)
-    return np.vstack([scaled, *conditions], dtype=np.float32).T
+    candidates: int
+    inputs: int
+    most_updates: int
 
 
 @dataclass(frozen=True)
@@ -97,10 +59,15 @@ class Corrector:
     output_weight: Annotated[Any, StoredAs("w1")]
     output_bias: Annotated[Any, StoredAs("b1")]
 
+    @property
+    def candidates(self) -> int:
+        """How many of the inputs are candidate corrections."""
+        return len(self.output_bias) - 2
+
     def predict(self, x: Any, series: Any) -> tuple[Any, Any, Any]:
         """Return the median's offset, and the band's reach below and above the median.
 
-        All three are in the Gaussian's standard deviations.
+        All three are in the standard deviations of the uncorrected estimate.
         """
         hidden = (x @ self.input_weight + self.series_bias[series]).clip(min=0)
         hidden = hidden @ self.hidden_weight
@@ -108,7 +75,7 @@ class Corrector:
         out = hidden.clip(min=0) @ self.output_weight
         out += self.output_bias
         reach = Z_90 * 2 ** out[:, :2].clip(min=_LEAST_LOG_REACH, max=_MOST_LOG_REACH)
-        median = (out[:, 2:] * x[:, :_CANDIDATES]).sum(1)
+        median = (out[:, 2:] * x[:, : self.candidates]).sum(1)
         return median, reach[:, 0], reach[:, 1]
 
 
@@ -119,30 +86,34 @@ class CorrectorSamples:
     features: Floats
     series: Ints
     target: Floats
-    """The true value's distance from the Gaussian's mean, in its standard deviations."""
+    """The true value's distance from the uncorrected estimate, in its standard deviations."""
     weight: Floats
     """What one standard deviation costs, against the calendar's error in that quantity."""
 
 
 def fit_corrector(
-    samples: Sequence[CorrectorSamples], series: int, seed: int, report: Callable[[float], None]
+    samples: Sequence[CorrectorSamples],
+    size: NetworkSize,
+    series: int,
+    seed: int,
+    report: Callable[[float], None],
 ) -> Corrector:
     """Train by the pinball loss at 5, 50 and 95 %, for a city with this many series."""
     count = sum(len(part.target) for part in samples)
-    updates = min(_MOST_UPDATES, _MOST_PASSES * count // _BATCH)
+    updates = min(size.most_updates, _MOST_PASSES * count // _BATCH)
     with seeded(seed):
-        network = _identity(series)
+        network = _identity(size, series)
         if updates >= _LEAST_UPDATES:
             _train(network, samples, updates, report)
     return Corrector(*(tensor.detach().numpy().copy() for tensor in vars(network).values()))
 
 
-def _identity(series: int) -> Corrector:
-    """Return a new network, whose outputs are zero: it keeps the Gaussian's mean and band."""
+def _identity(size: NetworkSize, series: int) -> Corrector:
+    """Return a new network, whose outputs are zero: it keeps the estimate and its band."""
     import torch
 
-    later_layers = new_layers([_HIDDEN, _HIDDEN, 2 + _CANDIDATES])
-    input_weight, _ = new_layers([_FEATURES, _HIDDEN]).values()
+    later_layers = new_layers([_HIDDEN, _HIDDEN, 2 + size.candidates])
+    input_weight, _ = new_layers([size.inputs, _HIDDEN]).values()
     series_bias = (torch.randn(series, _HIDDEN) * _EMBEDDING_SD).requires_grad_()
     network = Corrector(input_weight, series_bias, *later_layers.values())
     torch.nn.init.zeros_(network.output_weight)
@@ -166,7 +137,7 @@ def _train(
     target = joined([part.target for part in samples])
     weight = joined([part.weight for part in samples])
     parameters = list(vars(network).values())
-    optimiser = torch.optim.AdamW(parameters, weight_decay=_WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(parameters, weight_decay=_TOTAL_DECAY / updates, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, _PEAK_RATE, updates, pct_start=_WARM_UP_SHARE, cycle_momentum=False
     )
@@ -176,7 +147,7 @@ def _train(
         # Samples are mirrored at random, so that the network cannot learn which way these months
         # happened to drift. The band learns from the unmirrored alone, as errors are often skewed.
         sign = torch.randint(2, (_BATCH,)) * 2.0 - 1
-        batch[:, :_SIGNED] *= sign[:, None]
+        batch[:, : network.candidates + 1] *= sign[:, None]
         median, below, above = network.predict(batch, series[rows])
         error = target[rows] * sign - median
         outside = (-error.detach() - below).clip(min=0) + (error.detach() - above).clip(min=0)

@@ -19,6 +19,7 @@ _LEAST_PEERS = 2
 """With only one other live channel, nothing says which of the two is wrong."""
 _BIAS_SPAN_S = 14 * DAY_S
 """A lasting change of level, such as road works, is accepted as normal over about this long."""
+_FLAGS_LAST_S = 2 * DAY_S
 _MOST_BIAS_RATE = 0.02
 """However slow the readings, the bias is an average of about fifty or more."""
 
@@ -62,7 +63,7 @@ class _Statistics:
     """Names for the rows of `FaultState.statistics`."""
 
     last: Floats
-    """The latest reading, transformed."""
+    """The latest reading."""
     still_s: Floats
     """How long the reading has not changed."""
     lowest: Floats
@@ -91,6 +92,13 @@ class FaultState:
     def bias(self) -> Floats:
         """Each channel's lasting error, on the standardised scale."""
         return _Statistics(*self.statistics).bias
+
+    def skip(self, gap_s: int) -> None:
+        """Let time pass in which nothing was seen. After long, a sensor may have been mended."""
+        if gap_s > _FLAGS_LAST_S:
+            statistics = _Statistics(*self.statistics)
+            for array in (self.flags, statistics.still_s, statistics.drift, statistics.spikes):
+                array[:] = 0
 
 
 def comparable_channels(layout: Layout, group: int) -> Bools:
@@ -173,7 +181,7 @@ class FaultDetector:
     ) -> None:
         """Update the flags, which hold from the next slot on.
 
-        The last three arrays are on the transformed scale, not the standardised one.
+        The last two arrays are on the transformed scale, not the standardised one.
         """
         weight = live.astype(np.float32)
         statistics = self._statistics

@@ -53,6 +53,14 @@ class Gaussian:
         error = (self._leave_out @ weighted).reshape(z.shape)
         return filled[..., 0] - error, self._sd.copy()
 
+    def unexplained(self, z: Floats) -> Floats:
+        """Return how far each value lies from its mean, if missing in the slot that came last.
+
+        `z` has a value at every place. The result is zero at those that were live.
+        """
+        means = (self._fill @ np.where(self._missing, 0, z)[..., None])[..., 0]
+        return np.where(self._missing, z - means, 0)
+
     def _solve(self, changed: Ints) -> None:
         """Solve each tile by inverting the smaller of its missing part and its live part."""
         few_missing = self._missing[changed].mean(1) < 0.5

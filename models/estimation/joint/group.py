@@ -9,35 +9,19 @@ from thinsense.base.arrays import Bools, Floats, Ints
 from thinsense.city.times import LocalTime
 from thinsense.models.estimation.estimator import HELD_NOISE
 from thinsense.models.estimation.influence import OUTLIER, InfluenceLimiter
-from thinsense.models.estimation.joint.corrector import features
+from thinsense.models.estimation.joint.dynamics import BACKWARDS, Dynamics
 from thinsense.models.estimation.joint.faults import comparable_channels
-from thinsense.models.estimation.joint.scales import Scale, inverse_transform, transform
+from thinsense.models.estimation.joint.features import Uncorrected
+from thinsense.models.estimation.joint.monitoring import LiveInputs
 from thinsense.models.estimation.joint.state import GroupState
 from thinsense.models.estimation.joint.tiles import Tiles
-from thinsense.models.estimation.joint.tracker import GaussianEstimates, LiveInputs, Tracker
+from thinsense.models.estimation.joint.tracker import GaussianEstimates, Tracker
+from thinsense.models.estimation.joint.window import Cells, Slots, Window
+from thinsense.models.estimation.scales import Scale, transform
 from thinsense.models.estimation.series import SeriesIndex
 
 _LEAST_NOISE = 1e-3
 """Even with a delta of zero a held value has some noise, which tells it from a reading."""
-
-
-@dataclass(frozen=True)
-class Uncorrected:
-    """The Gaussian's estimates, with the corrector's inputs and the way back to their units."""
-
-    gaussian: GaussianEstimates
-    column: Ints
-    """The channel of each estimate, counted within the group."""
-    features: Floats
-    centre: Floats
-    width: Floats
-    scale: Scale
-
-    def in_own_unit(self, offsets: Floats) -> Floats:
-        """Return the values that lie these many standard deviations from the Gaussian's means."""
-        z = self.gaussian.expected + self.gaussian.sd * offsets
-        power, shift = self.scale.power[self.column], self.scale.shift[self.column]
-        return inverse_transform(self.centre + self.width * z, power, shift)
 
 
 @dataclass(frozen=True)
@@ -52,19 +36,35 @@ class GroupModel:
     scale: Scale
     covariance: Floats
     """By part of the day, tile, place and place."""
+    dynamics: Dynamics
+    follows_drift: bool = True
     comparable: Bools | bool = False
     """The channels that can be checked against other stations."""
 
     @classmethod
     def of(
-        cls, series: SeriesIndex, group: int, tiles: Tiles, scale: Scale, covariance: Floats
+        cls,
+        series: SeriesIndex,
+        group: int,
+        tiles: Tiles,
+        scale: Scale,
+        covariance: Floats,
+        dynamics: Dynamics,
+        follows_drift: bool = True,
     ) -> "GroupModel":
         """Return the model of a whole group."""
         layout = series.layout
-        period_s = layout.grids[group].period_s
-        station = layout.station_of[layout.groups[group].channels]
-        comparable = comparable_channels(layout, group)
-        return cls(tiles, period_s, station, series.of[group], scale, covariance, comparable)
+        return cls(
+            tiles=tiles,
+            period_s=layout.grids[group].period_s,
+            station=layout.station_of[layout.groups[group].channels],
+            series=series.of[group],
+            scale=scale,
+            covariance=covariance,
+            dynamics=dynamics,
+            follows_drift=follows_drift,
+            comparable=comparable_channels(layout, group),
+        )
 
     @cached_property
     def tracker(self) -> Tracker:
@@ -73,7 +73,15 @@ class GroupModel:
         own_station = -1 - np.arange(column.shape[1])  # for each place with no channel
         station = np.where(column >= 0, self.station[column], own_station)
         series = np.where(column >= 0, self.series[column], -1)
-        return Tracker(self.covariance, station, series, self.tiles.block, self.period_s)
+        return Tracker(
+            self.covariance,
+            self.dynamics,
+            station,
+            series,
+            self.tiles.block,
+            self.period_s,
+            self.follows_drift,
+        )
 
     @cached_property
     def place_of(self) -> Ints:
@@ -91,7 +99,11 @@ class GroupModel:
 
     def new_state(self) -> GroupState:
         """Return the state of these channels with no past."""
-        return GroupState.empty(self.tiles.column.shape, self.period_s)
+        tiles, places = self.tiles.column.shape
+        state = GroupState.empty((tiles, places), self.period_s)
+        if self.dynamics.noise_correlation is not None:
+            state.correlation = np.eye(places, dtype=np.float32)[:, None].repeat(tiles, 1)
+        return state
 
     def by_place(self, z: Floats, context: Floats) -> Floats:
         """Return the context and the channels' values by slot, tile and place.
@@ -109,10 +121,12 @@ class GroupModel:
         values: Floats,
         context: Floats,
         local: LocalTime,
+        readings: Floats,
         deltas: Floats | None = None,
-    ) -> Uncorrected:
-        """Return the Gaussian's estimate of every missing or flagged value, and update `state`.
+    ) -> tuple[Window, GaussianEstimates]:
+        """Return the window as it was trusted, and estimates of its missing and flagged values.
 
+        This updates `state`. `values` are the `readings` with the city's level taken out.
         `deltas` is NaN but where a value is held. Such a value is neither checked nor learnt from.
         """
         centre, width = self.scale.at(local)
@@ -135,7 +149,7 @@ class GroupModel:
             noise = np.where(held, standard_noise[:, column], 0)
         live = LiveInputs(
             z=z.clip(-OUTLIER, OUTLIER)[:, column],
-            transformed=transformed[:, column],
+            readings=readings[:, column],
             centre=centre[:, column],
             width=width[:, column],
             outside_history=outside_history[:, column],
@@ -146,17 +160,30 @@ class GroupModel:
         wanted = missing & is_channel
         measured = ~missing & is_channel & ~held
         placed = self.by_place(limited, context)
-        estimates = self.tracker.track(state, placed, local, wanted, measured, live)
-        return self.with_features(estimates, centre, width, local)
+        slots = Slots(local, placed, transformed[:, column], measured, wanted)
+        return Window(slots, centre, width), self.tracker.track(state, slots, live)
 
-    def with_features(
-        self, estimates: GaussianEstimates, centre: Floats, width: Floats, local: LocalTime
-    ) -> Uncorrected:
-        """Add the corrector's inputs to estimates. `centre` and `width` are by slot and channel."""
-        column = self.tiles.column.take(estimates.place)
-        centre, width = centre[estimates.row, column], width[estimates.row, column]
-        inputs = features(estimates, local, width / self.scale.spread[column])
-        return Uncorrected(estimates, column, inputs, centre, width, self.scale)
+    def uncorrected(
+        self, window: Window, estimates: GaussianEstimates
+    ) -> tuple[Cells, Uncorrected]:
+        """Return where estimates belong, and what the networks need to improve on them."""
+        row, column = estimates.row, self.tiles.column.take(estimates.place)
+        cells = Cells(
+            row, column, window.centre[row, column], window.width[row, column], self.scale
+        )
+        last = (estimates.motion.reading - cells.centre) / cells.width
+        relative_width = cells.width / self.scale.spread[cells.column]
+        return cells, Uncorrected.of(estimates, last, relative_width, window.slots.local)
+
+    def look_back(self, state: GroupState, window: Window) -> Uncorrected:
+        """Estimate a window's wanted values from its later slots, and update `state`.
+
+        Windows are given from the last to the first. The estimates are in their usual order.
+        """
+        backwards = window.rows(slice(None, None, -1))
+        estimates = self.tracker.track(state, backwards.slots, direction=BACKWARDS)
+        _, found = self.uncorrected(backwards, estimates)
+        return found.take(np.argsort(-estimates.row, kind="stable"))
 
     def _held_noise(self, values: Floats, deltas: Floats) -> Floats:
         """Return the standard deviation of each held value's error, on the transformed scale."""

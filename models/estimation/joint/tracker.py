@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thinsense.base.arrays import Bools, Floats, Ints
-from thinsense.city.times import LocalTime
+from thinsense.base.arrays import Floats, Ints
 from thinsense.models.estimation.flags import Flags
-from thinsense.models.estimation.joint.faults import SPIKE_SCORE, FaultDetector
+from thinsense.models.estimation.joint.drift import Drift
+from thinsense.models.estimation.joint.dynamics import FORWARDS, Dynamics
+from thinsense.models.estimation.joint.faults import FaultDetector
+from thinsense.models.estimation.joint.filters import ExactFilter, Filter, Motion, Prediction
 from thinsense.models.estimation.joint.gaussian import Gaussian
 from thinsense.models.estimation.joint.held import expect_with_held
 from thinsense.models.estimation.joint.memory import ErrorMemory, RecentErrors
+from thinsense.models.estimation.joint.monitoring import LiveInputs, monitor
 from thinsense.models.estimation.joint.state import GroupState
+from thinsense.models.estimation.joint.window import Slots
 
 _BATCH_VALUES = 2_000_000
 """How many entries of covariance are solved at once, which bounds the memory used."""
@@ -27,28 +31,6 @@ def day_part_of(hour: Floats, parts: int) -> Ints:
     return ((hour - _FIRST_HOUR) % 24 * parts / 24).astype(np.int64)
 
 
-@dataclass(frozen=True)
-class LiveInputs:
-    """What real readings bring that simulated outages lack: faults to look for, and held values.
-
-    Arrays are by slot, tile and place.
-    """
-
-    z: Floats
-    """The standardised readings, not limited as they are for the Gaussian."""
-    transformed: Floats
-    """The readings before `centre` is subtracted and the result divided by `width`."""
-    centre: Floats
-    width: Floats
-    outside_history: Bools
-    """Which readings lie beyond the extremes of their channel's history."""
-    monitored: Bools
-    """By tile and place alone: the channels that are checked for faults."""
-    held: Bools
-    noise: Floats | None
-    """The standard deviation of each held value's error, if any is held."""
-
-
 class PeerSummary(NamedTuple):
     """For each estimate, a summary of its tile's trusted channels of the same quantity."""
 
@@ -58,6 +40,8 @@ class PeerSummary(NamedTuple):
     error: Floats
     error_size: Floats
     """The size of the error, in standard deviations."""
+    surprise: Floats
+    """How far the value is from what the slot before predicted."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +55,15 @@ class GaussianEstimates:
     place: Ints
     """This is counted flat over tiles and places."""
     expected: Floats
+    """The mean given the other places of the same slot."""
     sd: Floats
+    filtered: Floats
+    """The mean given the earlier slots too."""
+    filtered_sd: Floats
+    drift: Floats
+    """What to add to both means, for the channel's own drift."""
+    motion: Motion
+    """What the filter remembered of the place before this slot."""
     recent: RecentErrors
     peers: PeerSummary
     flags: Flags
@@ -79,127 +71,166 @@ class GaussianEstimates:
 
 
 class Tracker:
-    """Runs the Gaussian, the fault detector and the error memory together over a group's slots."""
+    """The fixed parts of a group's model, from which a pass over some slots is made."""
 
     def __init__(
-        self, covariance: Floats, station: Ints, series: Ints, block: int, period_s: int
+        self,
+        covariance: Floats,
+        dynamics: Dynamics,
+        station: Ints,
+        series: Ints,
+        block: int,
+        period_s: int,
+        follows_drift: bool,
     ) -> None:
         """`covariance` is by part of the day, tile, place and place.
 
         `station` and `series` are by tile and place, and negative at a place with no channel.
         """
-        self._gaussians = [Gaussian(matrices, station, block) for matrices in covariance]
-        self._covariance = covariance
-        self._period_s = period_s
-        self._series = series
-        self._members = (series[..., None] == np.arange(series.max() + 1)).astype(np.float32)
+        self.gaussians = [Gaussian(matrices, station, block) for matrices in covariance]
+        self.covariance = covariance
+        self.dynamics = dynamics
+        self.follows_drift = follows_drift
+        self.period_s = period_s
+        self.series = series
+        self.members = (series[..., None] == np.arange(series.max() + 1)).astype(np.float32)
 
     def track(
         self,
         state: GroupState,
-        z: Floats,
-        local: LocalTime,
-        wanted: Bools,
-        measured: Bools,
+        slots: Slots,
         live: LiveInputs | None = None,
+        direction: int = FORWARDS,
     ) -> GaussianEstimates:
-        """Return estimates of the `wanted` readings and of the flagged ones, and update `state`.
+        """Return estimates of the wanted readings and of the flagged ones, and update `state`.
 
-        Arrays are by slot, tile and place. Only `measured` values are learnt from. Values that are
-        not trusted are set to NaN in `z`.
+        In `slots`, a value that is not trusted is set to NaN, and a flagged one becomes wanted.
         """
-        memory = ErrorMemory(state.errors, self._period_s)
-        detector = FaultDetector(state.faults, self._members, self._period_s)
-        wanted = wanted.copy()
-        expected, sd, error = np.empty((3, *z.shape), np.float32)
-        flags = np.zeros(z.shape, np.int8)
-        recent = []
-        parts = day_part_of(local.hour, len(self._gaussians)).tolist()
+        steps, local = _Pass(self, state, slots, live, direction), slots.local
+        parts = day_part_of(local.hour, len(self.gaussians)).tolist()
         times = zip(parts, local.weekday.tolist(), local.hour.tolist(), strict=True)
         for t, (part, weekday, hour) in enumerate(times):
-            gaussian = self._gaussians[part]
-            with_held = z[t].copy()
-            if live:
-                expected[t], sd[t] = _monitor(gaussian, detector, z[t], measured[t], live, t)
-            else:
-                expected[t], sd[t] = gaussian.expect(z[t])
-            flags[t] = detector.flags
-            wanted[t] |= flags[t] > 0
-            if live and live.noise is not None:
-                known = np.where(live.held[t], with_held, z[t])
-                known[wanted[t]] = np.nan
-                self._add_held(part, known, live.noise[t], wanted[t], expected[t], sd[t])
+            steps.step(t, part, weekday, hour)
+        return steps.estimates()
 
-            trusted = measured[t] & ~np.isnan(z[t])
-            distrusted = measured[t] & (flags[t] > 0)
-            error[t] = np.where(trusted, z[t] - expected[t], 0).clip(-_MOST_ERROR, _MOST_ERROR)
-            recent.append(memory.read(weekday, hour, np.flatnonzero(wanted[t]), distrusted))
-            memory.learn(weekday, hour, trusted, error[t], expected[t], sd[t])
 
-        row, place = np.divmod(np.flatnonzero(wanted), z[0].size)
-        peers = self._peers(z, error, sd, row, place)
-        errors = RecentErrors.of(np.hstack(recent))
-        return GaussianEstimates(row, place, expected[wanted], sd[wanted], errors, peers, flags)
+class _Pass:
+    """One pass over some slots. Its arrays are by slot, tile and place."""
 
-    def _peers(self, z: Floats, error: Floats, sd: Floats, row: Ints, place: Ints) -> PeerSummary:
-        tile, series = place // z.shape[2], self._series.take(place)
-        live = ~np.isnan(z)
-        terms = live.astype(np.float32), np.where(live, z, 0), error, np.abs(error) / sd
-        by_series = [term.swapaxes(0, 1) @ self._members for term in terms]
-        summary = np.stack([sums[tile, row, series] for sums in by_series])
-        summary[1:] /= np.maximum(summary[0], 1)
-        return PeerSummary(*summary)
-
-    def _add_held(
-        self, part: int, z: Floats, noise: Floats, wanted: Bools, expected: Floats, sd: Floats
+    def __init__(
+        self,
+        tracker: Tracker,
+        state: GroupState,
+        slots: Slots,
+        live: LiveInputs | None,
+        direction: int,
     ) -> None:
-        """Refine one slot's `expected` and `sd` where wanted, in tiles with held values."""
+        self._tracker, self._state, self._slots, self._live = tracker, state, slots, live
+        period_s, shape = tracker.period_s, slots.z.shape
+        self._memory = ErrorMemory(state.errors, period_s)
+        self._detector = FaultDetector(state.faults, tracker.members, period_s)
+        self._filter = Filter(tracker.dynamics, direction, state.motion, period_s)
+        if state.correlation is not None:
+            self._filter = ExactFilter(
+                tracker.dynamics, direction, state.motion, period_s, state.correlation
+            )
+        self._drifts = Drift(*state.drift)
+        self._expected, self._sd, self._carry, self._variance = np.empty((4, *shape), np.float32)
+        self._drift, self._error, self._surprise = np.empty((3, *shape), np.float32)
+        self._flags = np.zeros(shape, np.int8)
+        self._recent: list[Floats] = []
+        self._motion: list[Floats] = []
+
+    def step(self, t: int, part: int, weekday: int, hour: float) -> None:
+        """Estimate slot `t`, which is in this part of the day, and then learn from it."""
+        slots, gaussian = self._slots, self._tracker.gaussians[part]
+        # A channel's own slow drift says nothing of the others, so they do not see it.
+        drift = self._drift[t] = self._drifts.value
+        heard = slots.z[t] - drift
+        known = self._condition(t, gaussian, heard)
+        flagged = self._flags[t] > 0
+        slots.wanted[t] |= flagged
+        trusted = slots.measured[t] & ~np.isnan(known)
+        expected, sd = self._expected[t], self._sd[t]
+
+        predicted = self._filter.predict(gaussian, known, expected, sd)
+        # The latest values of a flagged channel were those of its fault.
+        np.copyto(predicted.carry, 0, where=flagged)
+        np.copyto(predicted.variance, np.square(sd), where=flagged)
+        if self._live and self._live.noise is not None:
+            known = np.where(self._live.held[t], heard, known)
+            known[slots.wanted[t]] = np.nan
+            self._add_held(t, part, known, self._live.noise[t], predicted)
+        self._carry[t], self._variance[t] = predicted.carry, predicted.variance
+        places = np.flatnonzero(slots.wanted[t])
+        self._motion.append(self._state.motion.reshape(-1, known.size).take(places, 1))
+        self._recent.append(self._memory.read(weekday, hour, places, slots.measured[t] & flagged))
+
+        error = np.where(trusted, heard - expected, 0).clip(-_MOST_ERROR, _MOST_ERROR)
+        self._error[t], self._surprise[t] = error, np.where(trusted, heard - predicted.value, 0)
+        self._filter.update(predicted, known, expected, trusted, slots.transformed[t])
+        self._memory.learn(weekday, hour, trusted, error, expected, sd)
+        if self._tracker.follows_drift:
+            self._drifts.learn(trusted, error + drift, self._tracker.period_s)
+
+    def estimates(self) -> GaussianEstimates:
+        """Return the estimates of all the slots."""
+        wanted = self._slots.wanted
+        row, place = np.divmod(np.flatnonzero(wanted), self._sd[0].size)
+        return GaussianEstimates(
+            row=row,
+            place=place,
+            expected=self._expected[wanted],
+            sd=self._sd[wanted],
+            filtered=self._expected[wanted] + self._carry[wanted],
+            filtered_sd=np.sqrt(self._variance[wanted]),
+            drift=self._drift[wanted],
+            motion=Motion(*np.hstack(self._motion)),
+            recent=RecentErrors.of(np.hstack(self._recent)),
+            peers=self._peers(row, place),
+            flags=self._flags,
+        )
+
+    def _condition(self, t: int, gaussian: Gaussian, heard: Floats) -> Floats:
+        """Find what the Gaussian expects in a slot, and return the values that it relied on."""
+        if not self._live:
+            self._expected[t], self._sd[t] = gaussian.expect(heard)
+            return heard
+        known, measured = heard.copy(), self._slots.measured[t]
+        self._expected[t], self._sd[t] = monitor(
+            gaussian, self._detector, known, measured, self._live, t
+        )
+        self._flags[t] = self._detector.flags
+        self._slots.z[t][np.isnan(known)] = np.nan
+        return known
+
+    def _add_held(self, t: int, part: int, z: Floats, noise: Floats, predicted: Prediction) -> None:
+        """Refine one slot's estimates in the tiles with held values."""
+        tracker, wanted = self._tracker, self._slots.wanted[t]
+        expected, sd = self._expected[t], self._sd[t]
+        without_held = expected + predicted.carry
         tiles = np.flatnonzero(wanted.any(1) & (noise > 0).any(1))
         batch = max(_BATCH_VALUES // z.shape[1] ** 2, 1)
         for first in range(0, len(tiles), batch):
             some = tiles[first : first + batch]
             new_expected, new_sd = expect_with_held(
-                self._covariance[part, some], self._series[some], z[some], noise[some]
+                tracker.covariance[part, some], tracker.series[some], z[some], noise[some]
             )
             expected[some] = np.where(wanted[some], new_expected, expected[some])
             sd[some] = np.where(wanted[some], new_sd, sd[some])
+        # The past counts only as far as it says more than the held values do.
+        refined = (noise > 0).any(1, keepdims=True) & wanted
+        np.minimum(predicted.variance, np.square(sd), out=predicted.variance)
+        carry = (without_held - expected) * (1 - predicted.variance / np.square(sd))
+        np.copyto(predicted.carry, carry, where=refined)
 
-
-def _monitor(
-    gaussian: Gaussian,
-    detector: FaultDetector,
-    z: Floats,
-    measured: Bools,
-    inputs: LiveInputs,
-    t: int,
-) -> tuple[Floats, Floats]:
-    """Check slot `t` for faults, and return what the Gaussian expects from its trusted readings.
-
-    The others are set to NaN in `z`.
-    """
-    measured = measured & inputs.monitored
-    held = inputs.held[t] & inputs.monitored
-    known = measured | held
-    heard = np.where(known, inputs.z[t], 0)
-    z[(detector.flags > 0) | inputs.held[t]] = np.nan
-
-    # An outlier would make all its neighbours look wrong, so it is left out until it is scored.
-    outliers = detector.outliers(known, inputs.outside_history[t])
-    expected, sd = gaussian.expect(np.where(outliers, np.nan, z))
-    score, tolerance = detector.score(known, heard - expected, expected, sd, outliers)
-    spikes = outliers & (np.abs(score) > SPIKE_SCORE)
-    if outliers.any():
-        z[spikes] = np.nan
-        expected, sd = gaussian.expect(z)
-
-    detector.count_quiet(held)
-    detector.update(
-        measured,
-        error=heard - expected,
-        score=score,
-        spikes=spikes & measured,
-        reading=inputs.transformed[t],
-        implied=inputs.centre[t] + expected * inputs.width[t],
-        tolerance=tolerance * inputs.width[t],
-    )
-    return expected, sd
+    def _peers(self, row: Ints, place: Ints) -> PeerSummary:
+        z = self._slots.z - self._drift
+        tile, series = place // z.shape[2], self._tracker.series.take(place)
+        live = ~np.isnan(z)
+        errors = self._error, np.abs(self._error) / self._sd, self._surprise
+        terms = live.astype(np.float32), np.where(live, z, 0), *errors
+        by_series = [term.swapaxes(0, 1) @ self._tracker.members for term in terms]
+        summary = np.stack([sums[tile, row, series] for sums in by_series])
+        summary[1:] /= np.maximum(summary[0], 1)
+        return PeerSummary(*summary)

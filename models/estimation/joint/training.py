@@ -1,9 +1,11 @@
-"""Trains the joint model: each tile's scale and covariance, and then the corrector."""
+"""Trains the joint model: each tile's scale, covariance and dynamics, and then the networks."""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from thinsense.base.arrays import Floats, Ints
 from thinsense.base.progress import ProgressCallback
@@ -13,15 +15,24 @@ from thinsense.city.times import LocalTime
 from thinsense.models.estimation.alignment import across_grids
 from thinsense.models.estimation.baseline import Baseline
 from thinsense.models.estimation.joint.context import MOST_RESIDUAL, context_of, tile_context
-from thinsense.models.estimation.joint.corrector import CorrectorSamples, fit_corrector
-from thinsense.models.estimation.joint.fitting import TileHistory, day_parts_for, fit_tile
+from thinsense.models.estimation.joint.corrector import fit_corrector
+from thinsense.models.estimation.joint.dynamics import Dynamics
+from thinsense.models.estimation.joint.features import CORRECTOR_SIZE
+from thinsense.models.estimation.joint.fitting import (
+    TileHistory,
+    affords_exact_filter,
+    day_parts_for,
+    fit_tile,
+)
 from thinsense.models.estimation.joint.group import GroupModel
-from thinsense.models.estimation.joint.outages import simulate_outages, warm_up_slots
-from thinsense.models.estimation.joint.scales import Scale, powers, shifts
+from thinsense.models.estimation.joint.levels import LevelledHistory
+from thinsense.models.estimation.joint.outages import Outages, simulate_outages, warm_up_slots
+from thinsense.models.estimation.joint.smoother import SMOOTHER_SIZE
 from thinsense.models.estimation.joint.state import GroupState
 from thinsense.models.estimation.joint.tiles import Tiles
 from thinsense.models.estimation.joint.weights import GroupWeights, JointWeights
 from thinsense.models.estimation.peers import fit_peers
+from thinsense.models.estimation.scales import Scale, powers, shifts
 from thinsense.models.estimation.series import SeriesIndex
 from thinsense.models.estimation.timeline import History
 
@@ -31,26 +42,29 @@ _WINDOW_VALUES = 500_000
 _SAMPLED_TILES = 3
 """Outages are simulated in this many of a group's tiles, since one corrector serves them all."""
 _SAMPLES_PER_GROUP = 800_000
-_LEAST_SAMPLED_SLOTS = 14
-"""A shorter history, such as a week of daily readings, is not split to simulate outages."""
 _RECENT_ONE_IN = 10
 """A channel's presence weighs the last tenth of the history as much as the whole."""
-_OUTAGE_STREAM = "rehearsal"
-"""The label of the outages' random stream. Another label would change the model for a seed."""
 
 
 def train_joint(
     history: History, baseline: Baseline, seed: int, on_progress: ProgressCallback
 ) -> JointWeights:
     """Return the weights of a joint model of this history."""
-    trainer = _Trainer(history, baseline, on_progress)
+    trainer = _Trainer(LevelledHistory.of(history, baseline), baseline, on_progress)
     groups = [
-        trainer.fit_group(n, stream(seed, _OUTAGE_STREAM, n))
+        trainer.fit_group(n, stream(seed, "training outages", n))
         for n in range(len(history.layout.groups))
     ]
+    series = len(trainer.series.names)
+    samples = [outages.for_corrector() for outages in trainer.outages]
     report = partial(on_progress, "Training on simulated outages")
-    corrector = fit_corrector(trainer.samples, len(trainer.series.names), seed, report)
-    return JointWeights(corrector, groups, trainer.peers)
+    corrector = fit_corrector(samples, CORRECTOR_SIZE, series, seed, report)
+    if history.live_only:
+        return JointWeights(corrector, groups)
+    samples = [outages.for_smoother(corrector) for outages in trainer.outages]
+    report = partial(on_progress, "Training to use later readings")
+    smoother = fit_corrector(samples, SMOOTHER_SIZE, series, seed, report)
+    return JointWeights(corrector, groups, smoother)
 
 
 @dataclass(frozen=True)
@@ -59,21 +73,25 @@ class _FittedTile:
 
     model: GroupModel
     presence: Floats
+    silent_slots: Ints
+    """By channel: how many slots before the end it was last heard, or all if it never was."""
     recent_values: Floats
     recent_context: Floats
 
 
 class _Trainer:
-    """Fits one group after another, and gathers the corrector's samples on the way."""
+    """Fits one group after another, and gathers the networks' samples on the way."""
 
-    def __init__(self, history: History, baseline: Baseline, on_progress: ProgressCallback) -> None:
+    def __init__(
+        self, history: LevelledHistory, baseline: Baseline, on_progress: ProgressCallback
+    ) -> None:
         self._history, self._baseline = history, baseline
         self._on_progress = on_progress
         self.series = SeriesIndex(history.layout)
-        self._sums, self.peers = fit_peers(history, baseline, MOST_RESIDUAL)
+        self._sums, _ = fit_peers(history, baseline, MOST_RESIDUAL)
         anomalies = [sums.mean for sums in self._sums]
         self._city = across_grids(history.layout, {}, history.timelines, anomalies)
-        self.samples: list[CorrectorSamples] = []
+        self.outages: list[Outages] = []
 
     def fit_group(self, n: int, rng: np.random.Generator) -> GroupWeights:
         """Fit a group's tiles, join them into one model, and run that to the end of the history."""
@@ -86,22 +104,33 @@ class _Trainer:
 
         order = np.argsort(tiles.column[tiles.column >= 0])
 
-        def by_channel(parts: list[Floats]) -> Floats:
+        def by_channel(parts: list[NDArray[Any]]) -> NDArray[Any]:
             return np.concatenate(parts, -1)[..., order]
 
         scales = [flatten(tile.model.scale) for tile in fitted]
         joined = {name: by_channel([scale[name] for scale in scales]) for name in scales[0]}
         covariance = np.concatenate([tile.model.covariance for tile in fitted], 1)
-        model = GroupModel.of(self.series, n, tiles, unflatten(Scale, joined), covariance)
+        dynamics = Dynamics(
+            np.concatenate([tile.model.dynamics.transition for tile in fitted], 1),
+            np.concatenate([tile.model.dynamics.noise for tile in fitted], 1),
+            fitted[0].model.dynamics.noise_correlation,  # only a group of one tile has it
+        )
+        model = GroupModel.of(self.series, n, tiles, unflatten(Scale, joined), covariance, dynamics)
         values = by_channel([tile.recent_values for tile in fitted])
         context = np.stack([tile.recent_context for tile in fitted], 1)
+        state = _state_after(model, values, context, timeline.local[recent])
+        silent_slots = by_channel([tile.silent_slots for tile in fitted])
+        closed = np.flatnonzero((recent_slots <= silent_slots) & (silent_slots < len(timeline)))
+        state.errors.age_s.put(model.place_of[closed], silent_slots[closed] * group.grid.period_s)
         return GroupWeights(
             scale=model.scale,
             covariance=covariance,
             presence=by_channel([tile.presence for tile in fitted]),
             until_s=int(timeline.ends_s[-1]),
-            final_state=_state_after(model, values, context, timeline.local[recent]),
+            final_state=state,
             tiles=tiles,
+            dynamics=dynamics,
+            final_levels=self._history.final_states[n],
         )
 
     def _fit_tiles(
@@ -110,22 +139,26 @@ class _Trainer:
         layout, count = self._history.layout, len(tiles.column)
         group, slots = layout.groups[n], len(self._history.timelines[n])
         day_parts = day_parts_for(slots, group.grid.period_s, count)
-        sampled = rng.permutation(count)[: _SAMPLED_TILES if slots >= _LEAST_SAMPLED_SLOTS else 0]
+        exact = affords_exact_filter(tiles, group.grid.period_s)
+        sampled = rng.permutation(count)[:_SAMPLED_TILES]
         fitted = []
         for number, column in enumerate(tiles.column):
             done = group.channels.start + group.size * number / count
             self._on_progress("Relating stations", done / len(layout.channels))
             tile = self._tile_history(n, column[column >= 0])
-            model = fit_tile(tile, column, tiles.block, day_parts)
+            fit = partial(
+                fit_tile, column=column, block=tiles.block, day_parts=day_parts, exact=exact
+            )
+            model = fit(tile)
             tail = tile.values[recent].copy(), tile.context[recent].copy()
-            fitted.append(_FittedTile(model, _presence(tile.values), *tail))
+            fitted.append(
+                _FittedTile(model, _presence(tile.values), _silent_slots(tile.values), *tail)
+            )
             if number not in sampled:
                 continue
-            forwards_and_backwards = tile, tile.rows(slice(None, None, -1))
-            share = _SAMPLES_PER_GROUP // len(sampled) // len(forwards_and_backwards)
-            for history in forwards_and_backwards:
-                samples = simulate_outages(history, column, tiles.block, day_parts, share, rng)
-                self.samples.append(replace(samples, series=samples.series + self.series.first[n]))
+            share = _SAMPLES_PER_GROUP // len(sampled)
+            for found in simulate_outages(tile, fit, share, not self._history.live_only, rng):
+                self.outages.append(replace(found, series=found.series + self.series.first[n]))
         return fitted
 
     def _tile_history(self, n: int, channels: Ints) -> TileHistory:
@@ -158,6 +191,11 @@ def _presence(values: Floats) -> Floats:
     return np.asarray(np.sqrt(present.mean(0) * lately.mean(0)))
 
 
+def _silent_slots(values: Floats) -> Ints:
+    """Return for how many slots at the end each channel has no reading."""
+    return np.asarray(np.isnan(values[::-1]).cumprod(0, bool).sum(0))
+
+
 def _state_after(
     model: GroupModel, values: Floats, context: Floats, local: LocalTime
 ) -> GroupState:
@@ -165,5 +203,5 @@ def _state_after(
     step = max(_WINDOW_VALUES // values.shape[1], 1)
     for first in range(0, len(values), step):
         rows = slice(first, first + step)
-        model.estimate(state, values[rows], context[rows], local[rows])
+        model.estimate(state, values[rows], context[rows], local[rows], values[rows])
     return state

@@ -6,10 +6,11 @@ from typing import Annotated
 from thinsense.base.arrays import Floats
 from thinsense.base.records import StoredAs
 from thinsense.models.estimation.joint.corrector import Corrector
-from thinsense.models.estimation.joint.scales import Scale
+from thinsense.models.estimation.joint.dynamics import Dynamics
+from thinsense.models.estimation.joint.levels import LevelState
 from thinsense.models.estimation.joint.state import GroupState
 from thinsense.models.estimation.joint.tiles import Tiles
-from thinsense.models.estimation.peers import PeerWeights
+from thinsense.models.estimation.scales import Scale
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class GroupWeights:
     final_state: Annotated[GroupState, StoredAs("memory")]
     """The state at that time."""
     tiles: Annotated[Tiles, StoredAs("")]
+    dynamics: Dynamics
+    final_levels: LevelState | None = None
+    """The city's levels at the end of training. A model of format 1 follows no levels or drift."""
 
 
 @dataclass(frozen=True)
@@ -34,5 +38,8 @@ class JointWeights:
 
     corrector: Corrector
     groups: Annotated[list[GroupWeights], StoredAs("joint")]
-    peers: Annotated[PeerWeights, StoredAs("")]
-    """With these, the same arrays also open as a model of the peer estimate."""
+    smoother: Corrector | None = None
+    """The network that joins the estimates from before and after.
+
+    A model for live use alone has none, nor has one of format 1.
+    """

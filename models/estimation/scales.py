@@ -1,4 +1,4 @@
-"""The standardised scale on which the joint model works.
+"""The standardised scale on which channels are related to each other.
 
 A skewed quantity first has a square-root transform, which makes its errors more nearly normal. The
 typical value for the time is then subtracted, and the result divided by the typical spread.
@@ -52,10 +52,15 @@ class Scale:
         return calendar_values(self.centre, local), width
 
 
+def skewed_channels(layout: Layout, group: int) -> Bools:
+    """Say which of a group's channels are of a skewed quantity, which cannot be negative."""
+    by_quantity = np.array([quantity.name in _SKEWED for quantity in layout.quantities])
+    return by_quantity[layout.quantity_of[layout.groups[group].channels]]
+
+
 def powers(layout: Layout, group: int) -> Floats:
     """Return the exponent of the transform for each of a group's channels."""
-    by_quantity = np.array([0.5 if q.name in _SKEWED else 1 for q in layout.quantities], np.float32)
-    return by_quantity[layout.quantity_of[layout.groups[group].channels]]
+    return np.where(skewed_channels(layout, group), np.float32(0.5), np.float32(1))
 
 
 def shifts(power: Floats, spread: Floats) -> Floats:
