@@ -43,9 +43,9 @@ def fit_baseline(history: History, on_progress: ProgressCallback) -> Baseline:
     baseline = Baseline([], [])
     for n, (group, series) in enumerate(zip(layout.groups, SeriesIndex(layout).of, strict=True)):
         local, period_s = history.timelines[n].local, group.grid.period_s
-        calendars, spreads = [], []
+        power, calendars, spreads = powers(layout, n), [], []
         for columns, values in history.chunks(n):
-            whole = _extended(values, series[columns], powers(layout, n)[columns], local, period_s)
+            whole = _extended(values, series[columns], power[columns], local, period_s)
             calendars.append(fit_calendar(whole, local, bins_for(period_s)))
             spreads.append(spread_of(values - calendar_values(calendars[-1], local)))
             done = group.channels.start + columns[-1] + 1

@@ -39,7 +39,7 @@ class SeriesIndex:
             quantities, series = np.unique(layout.quantity_of[group.channels], return_inverse=True)
             self.quantities.append(quantities)
             self.of.append(series)
-            self._members.append(np.eye(len(quantities), dtype=np.float32)[series])
+            self._members.append(members_of(series))
         self.first = np.cumsum([0, *map(len, self.quantities)])
         """Where each group's series start among those of all groups."""
         self.names = [layout.quantities[q].name for q in np.concatenate(self.quantities)]

@@ -41,8 +41,9 @@ def estimates_table(layout: Layout, filled: Sequence[tuple[int, Ints, Estimates]
 def means(model: Model, filled: Sequence[tuple[int, Ints, Estimates]]) -> Floats:
     """Return the mean of each row of `estimates_table`. An angle keeps its value."""
     layout, parts = model.layout, []
+    circular = layout.per_channel("circular")
     for group, _, estimates in filled:
-        is_angle = layout.per_channel("circular")[layout.groups[group].channels]
+        is_angle = circular[layout.groups[group].channels]
         as_means = replace(estimates, value=np.where(is_angle, estimates.value, estimates.mean))
         parts.append(model.identities[group].enforced(as_means).value)
     return np.concatenate(parts, axis=None)

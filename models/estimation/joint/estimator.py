@@ -140,10 +140,11 @@ class TrainedJoint(TrainedEstimator[JointState]):
         """Follow each group that has slots in the window."""
         series = self.series
         adjustments = [self._enter(n, seen, state) for n, seen in enumerate(window)]
-        residuals = [
-            _levelled(seen, adjustment).residuals().clip(-MOST_RESIDUAL, MOST_RESIDUAL)
+        levelled = [
+            replace(seen, values=adjustment.removed_from(seen.values))
             for seen, adjustment in zip(window, adjustments, strict=True)
         ]
+        residuals = [seen.residuals().clip(-MOST_RESIDUAL, MOST_RESIDUAL) for seen in levelled]
         sums = [series.sums(n, own) for n, own in enumerate(residuals)]
         timelines = [seen.timeline for seen in window]
         city = across_grids(series.layout, state.city, timelines, [own.mean for own in sums])
@@ -154,7 +155,9 @@ class TrainedJoint(TrainedEstimator[JointState]):
                 context = tile_context(
                     series, n, column, city[n], sums[n], residuals[n], series.of[n]
                 )
-                tracked[n] = self._track_group(n, seen, adjustments[n], context, state.groups[n])
+                tracked[n] = self._track_group(
+                    n, seen, levelled[n].values, adjustments[n], context, state.groups[n]
+                )
         return tracked
 
     def _enter(self, n: int, seen: Observed, state: JointState) -> Adjustment:
@@ -179,9 +182,9 @@ class TrainedJoint(TrainedEstimator[JointState]):
         For a start before then that would tell of the future, so the group starts with no past.
         """
         weights = self.weights.groups[n]
-        state.groups[n] = self._groups[n].new_state()
         state.levels[n] = self._levels[n].new_state()
         if state.cold_start or start_s < weights.until_s:
+            state.groups[n] = self._groups[n].new_state()
             return
         state.groups[n] = deepcopy(weights.final_state)
         state.groups[n].repair()
@@ -189,13 +192,20 @@ class TrainedJoint(TrainedEstimator[JointState]):
         state.until_s[n] = weights.until_s
 
     def _track_group(
-        self, n: int, seen: Observed, adjustment: Adjustment, context: Floats, state: GroupState
+        self,
+        n: int,
+        seen: Observed,
+        values: Floats,
+        adjustment: Adjustment,
+        context: Floats,
+        state: GroupState,
     ) -> _Tracked:
+        """`values` are those that were seen, with the `adjustment` removed."""
         model = self._groups[n]
         deltas = None
         if seen.held.any():
             deltas = np.where(seen.held, seen.delta / adjustment.factor, np.nan)
-        values, local = adjustment.removed_from(seen.values), seen.timeline.local
+        local = seen.timeline.local
         window, estimates = model.estimate(state, values, context, local, seen.values, deltas)
         cells, found = model.uncorrected(window, estimates)
         series = self.series.first[n] + model.series[cells.column]
@@ -219,10 +229,6 @@ def _time_from_a_reading(before: OneSide, after: OneSide) -> Floats:
     """Return the time since the last reading, or until the next if one comes sooner."""
     since_s, until_s = before.evidence.age_s, after.evidence.age_s
     return np.where(until_s < NEVER_SEEN_S, np.minimum(since_s, until_s), since_s)
-
-
-def _levelled(seen: Observed, adjustment: Adjustment) -> Observed:
-    return replace(seen, values=adjustment.removed_from(seen.values))
 
 
 def _no_band(seen: Observed) -> Band:

@@ -129,8 +129,9 @@ class _Pass:
         period_s, shape = tracker.period_s, slots.z.shape
         self._memory = ErrorMemory(state.errors, period_s)
         self._detector = FaultDetector(state.faults, tracker.members, period_s)
-        self._filter = Filter(tracker.dynamics, direction, state.motion, period_s)
-        if state.correlation is not None:
+        if state.correlation is None:
+            self._filter = Filter(tracker.dynamics, direction, state.motion, period_s)
+        else:
             self._filter = ExactFilter(
                 tracker.dynamics, direction, state.motion, period_s, state.correlation
             )
